@@ -1,0 +1,2 @@
+//! Support for the benchmarks.
+#![forbid(unsafe_code)]

@@ -1,0 +1,2 @@
+//! A small engine that runs on Framewise.
+#![forbid(unsafe_code)]

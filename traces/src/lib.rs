@@ -1,0 +1,4 @@
+//! The Framewise trace format and its analysis.
+#![forbid(unsafe_code)]
+
+pub mod format;
