@@ -1,7 +1,37 @@
 //! The events of a trace, and the `.fwtrace` file that holds them.
+//!
+//! ```
+//! use framewise_trace::format::{Event, Header, Key, Reader, Writer};
+//!
+//! let key = Event::Key(Key { key: "map".into(), value: "harbour".into() });
+//! let mut writer = Writer::new(Vec::new(), &Header::default())?;
+//! writer.write(&key)?;
+//! let file = writer.finish()?;
+//!
+//! let mut reader = Reader::new(file.as_slice())?;
+//! let events: Vec<Event> = reader.by_ref().collect();
+//! assert_eq!(events, [key]);
+//! assert!(reader.finish()?.is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod chunk;
+mod damage;
+mod error;
 mod event;
 mod header;
+mod limit;
+mod reader;
+mod scanner;
+mod writer;
 
+pub use damage::{Damage, Gap};
+pub use error::ReadError;
 pub use event::*;
 pub use header::*;
+pub use limit::Limit;
+pub use reader::Reader;
+pub use writer::{Writer, write_trace};
+
+/// The format version that this crate writes, and the newest that it reads.
+pub const VERSION: u16 = 1;
