@@ -23,6 +23,8 @@ mod header;
 mod limit;
 mod reader;
 mod scanner;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use damage::{Damage, Gap};
