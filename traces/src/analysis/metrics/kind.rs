@@ -1,0 +1,110 @@
+//! The catalogue of metrics.
+
+/// What a [`Metric`](super::Metric) measures. `docs/metrics.md` defines each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum MetricKind {
+    /// From the frame's begin to its end.
+    FrameTime,
+    /// The self time of all items of the frame tier.
+    FrameWork,
+    /// The items of both tiers.
+    Items,
+    /// The self time of the items of one job name.
+    JobTime,
+    /// The items of one job name.
+    JobCount,
+    /// The longest that an item of one priority stood ready before it started.
+    QueueDelay,
+    /// The part of the frame that one thread spent running items.
+    Occupancy,
+    /// The items taken from another seat's deque.
+    Steals,
+    /// The background items taken as the fairness share.
+    ShareTakes,
+    /// The highest debt of any seat.
+    Debt,
+    /// The most background items that were ready and not started.
+    Backlog,
+    /// The longest that the oldest of those had been ready.
+    BacklogAge,
+    /// The background items that ended.
+    BackgroundItems,
+    /// The time that all threads spent running background items.
+    BackgroundTime,
+    /// The time that all threads spent inside `blocking`, or waiting for a seat to go on.
+    BlockedTime,
+    /// The time inside one of the engine's timers.
+    Timer,
+    /// The time inside one of the engine's marked waits for something outside.
+    ExternalWait,
+    /// One of the engine's counters: the frame's total, or the highest level set.
+    Counter,
+}
+
+impl MetricKind {
+    /// Every kind.
+    pub const ALL: &[MetricKind] = &[
+        Self::FrameTime,
+        Self::FrameWork,
+        Self::Items,
+        Self::JobTime,
+        Self::JobCount,
+        Self::QueueDelay,
+        Self::Occupancy,
+        Self::Steals,
+        Self::ShareTakes,
+        Self::Debt,
+        Self::Backlog,
+        Self::BacklogAge,
+        Self::BackgroundItems,
+        Self::BackgroundTime,
+        Self::BlockedTime,
+        Self::Timer,
+        Self::ExternalWait,
+        Self::Counter,
+    ];
+
+    /// Its name in budget files, JSON and the manual.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::FrameTime => "frame_time",
+            Self::FrameWork => "frame_work",
+            Self::Items => "items",
+            Self::JobTime => "job_time",
+            Self::JobCount => "job_count",
+            Self::QueueDelay => "queue_delay",
+            Self::Occupancy => "occupancy",
+            Self::Steals => "steals",
+            Self::ShareTakes => "share_takes",
+            Self::Debt => "debt",
+            Self::Backlog => "backlog",
+            Self::BacklogAge => "backlog_age",
+            Self::BackgroundItems => "background_items",
+            Self::BackgroundTime => "background_time",
+            Self::BlockedTime => "blocked_time",
+            Self::Timer => "timer",
+            Self::ExternalWait => "external_wait",
+            Self::Counter => "counter",
+        }
+    }
+
+    /// The kind with this [`key`](Self::key).
+    pub fn from_key(key: &str) -> Option<MetricKind> {
+        Self::ALL.iter().copied().find(|kind| kind.key() == key)
+    }
+
+    /// What there is one metric of this kind for: "job", "priority", "thread", "timer", "wait" or
+    /// "counter". `None` if a trace has just one.
+    pub fn subject(self) -> Option<&'static str> {
+        match self {
+            Self::JobTime | Self::JobCount => Some("job"),
+            Self::QueueDelay => Some("priority"),
+            Self::Occupancy => Some("thread"),
+            Self::Timer => Some("timer"),
+            Self::ExternalWait => Some("wait"),
+            Self::Counter => Some("counter"),
+            _ => None,
+        }
+    }
+}

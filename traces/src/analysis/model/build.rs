@@ -1,0 +1,289 @@
+//! Gathers events, in any order and however odd, into a [`Trace`].
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use super::lane::LaneData;
+use super::nesting::Records;
+use super::record::{ItemShape, LAST_MOMENT, Link, NONE, Record, Shape, pack_frame};
+use super::{NameId, Names, TimerSpan, Trace, frames, timers};
+use crate::analysis::Series;
+use crate::format::{
+    Counter, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, Mark, MarkKind, Nanos,
+    Pending, Release, Site, Span, SpanKind, Thread, ThreadId, ThreadRole, Usage,
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Builder {
+    lanes: Vec<GrowingLane>,
+    lane_places: HashMap<ThreadId, usize>,
+    shapes: Vec<Shape>,
+    shape_places: HashMap<Shape, u32>,
+    sites: Vec<Site>,
+    keys: BTreeMap<String, String>,
+    frames: Vec<Frame>,
+    logs: Vec<Log>,
+    counters: Vec<Counter>,
+    backlog: Vec<(Nanos, f64)>,
+    lost: Vec<Lost>,
+    pending: Vec<Pending>,
+    ending: Option<End>,
+    earliest: Option<Nanos>,
+    latest: Nanos,
+    items: u64,
+}
+
+#[derive(Debug)]
+struct GrowingLane {
+    records: Records,
+    data: LaneData,
+}
+
+impl Builder {
+    #[inline]
+    pub fn add(&mut self, event: Event) {
+        match event {
+            Event::Item(item) => self.add_item(&item),
+            Event::Span(span) => self.add_span(&span),
+            Event::Site(site) => self.sites.push(site),
+            Event::Thread(thread) => {
+                let lane = self.lane(thread.id);
+                lane.data.thread = thread;
+            }
+            Event::Key(key) => drop(self.keys.insert(key.key, key.value)),
+            Event::Frame(frame) => {
+                self.bounds(frame.start, frame.end);
+                self.lane(frame.begin_thread);
+                self.lane(frame.end_thread);
+                self.frames.push(frame);
+            }
+            Event::Mark(mark) => {
+                let time = self.moment(mark.time);
+                match mark.kind {
+                    MarkKind::Backlog(items) => self.backlog.push((time, items.into())),
+                    _ => (self.lane(mark.thread).data.marks).push(Mark { time, ..mark }),
+                }
+            }
+            Event::Counter(counter) => {
+                let time = self.moment(counter.time);
+                self.counters.push(Counter { time, ..counter });
+            }
+            Event::Log(log) => {
+                let time = self.moment(log.time);
+                self.lane(log.thread);
+                self.logs.push(Log { time, ..log });
+            }
+            Event::Usage(usage) => {
+                let time = usage.time.min(LAST_MOMENT);
+                (self.lane(usage.thread).data.usage).push(Usage { time, ..usage });
+            }
+            Event::Lost(lost) => self.lost.push(lost),
+            Event::Pending(pending) => self.pending.push(pending),
+            Event::End(end) => {
+                self.moment(end.time);
+                self.ending = Some(end);
+            }
+        }
+    }
+
+    #[inline]
+    fn add_item(&mut self, item: &Item) {
+        let (link, released_by) = match item.released_by {
+            Release::Thread(thread) => (Link::Thread, thread.0.into()),
+            Release::Parent(job) => (Link::Parent, job.0.get()),
+            Release::Dependency(job) => (Link::Dependency, job.0.get()),
+        };
+        let shape = Shape::Item(ItemShape {
+            site: item.site,
+            priority: item.priority,
+            seat: item.seat,
+            source: item.source,
+            link,
+            share: item.share,
+            batch: item.batch,
+            panicked: item.panicked,
+            tagged: item.tag.is_some(),
+        });
+        let mut record = Record {
+            job: item.job.0.get(),
+            link: released_by,
+            frame: pack_frame(item.frame),
+            ran_in: pack_frame(item.ran_in),
+            debt: item.debt,
+            ..self.record(shape, item.start, item.end)
+        };
+        record.delay = u32::try_from(record.start.saturating_sub(item.ready)).unwrap_or(NONE);
+
+        let place = self.lane_place(item.thread);
+        let lane = &mut self.lanes[place];
+        record.extra = lane.data.extras.len() as u32;
+        lane.data.extras.extend(item.tag);
+        if record.delay == NONE {
+            lane.data.extras.push(item.ready);
+        }
+        lane.records.add(record, &self.shapes);
+        self.items += 1;
+    }
+
+    fn add_span(&mut self, span: &Span) {
+        let raw = |job: Option<JobId>| job.map_or(0, |job| job.0.get());
+        let (mut job, mut link) = (0, 0);
+        let shape = match span.kind {
+            SpanKind::Wait(wait) => {
+                (job, link) = (raw(wait.target), raw(wait.ended_by));
+                Shape::Wait {
+                    call: wait.call,
+                    site: wait.target_site,
+                    priority: wait.priority,
+                }
+            }
+            SpanKind::Park => Shape::Park,
+            SpanKind::Blocking => Shape::Blocking,
+            SpanKind::SeatWait => Shape::SeatWait,
+            SpanKind::MakeRoom => Shape::MakeRoom,
+            SpanKind::Checkpoint => Shape::Checkpoint,
+            SpanKind::Timer(site) | SpanKind::External(site) => {
+                let (start, end) = self.bounds(span.start, span.end);
+                return self.lane(span.thread).data.timers.push(TimerSpan {
+                    site,
+                    start,
+                    end,
+                    frame: span.frame,
+                    external: matches!(span.kind, SpanKind::External(_)),
+                    open: span.end.is_none(),
+                    depth: 0,
+                    holder: 0,
+                });
+            }
+        };
+        let record = Record {
+            job,
+            link,
+            frame: pack_frame(span.frame),
+            ..self.record(shape, span.start, span.end)
+        };
+        let place = self.lane_place(span.thread);
+        self.lanes[place].records.add(record, &self.shapes);
+    }
+
+    #[inline]
+    fn record(&mut self, shape: Shape, start: Nanos, end: Option<Nanos>) -> Record {
+        let open = end.is_none();
+        let (start, end) = self.bounds(start, end);
+        let shape = *self.shape_places.entry(shape).or_insert_with(|| {
+            self.shapes.push(shape);
+            self.shapes.len() as u32 - 1
+        });
+        Record {
+            start,
+            end,
+            job: 0,
+            link: 0,
+            delay: 0,
+            extra: 0,
+            shape,
+            parent: NONE,
+            frame: NONE,
+            ran_in: NONE,
+            self_time: 0,
+            depth: 0,
+            debt: 0,
+            open,
+        }
+    }
+
+    /// A start and an end in order. What is open ends at `Nanos::MAX` until the trace's end is known.
+    #[inline]
+    fn bounds(&mut self, start: Nanos, end: Option<Nanos>) -> (Nanos, Nanos) {
+        let start = self.moment(start);
+        let end = end.map_or(Nanos::MAX, |end| self.moment(end.max(start)));
+        (start, end)
+    }
+
+    #[inline]
+    fn moment(&mut self, time: Nanos) -> Nanos {
+        let time = time.min(LAST_MOMENT);
+        self.earliest = Some(self.earliest.map_or(time, |earliest| earliest.min(time)));
+        self.latest = self.latest.max(time);
+        time
+    }
+
+    fn lane(&mut self, thread: ThreadId) -> &mut GrowingLane {
+        let place = self.lane_place(thread);
+        &mut self.lanes[place]
+    }
+
+    #[inline]
+    fn lane_place(&mut self, id: ThreadId) -> usize {
+        *self.lane_places.entry(id).or_insert_with(|| {
+            let data = LaneData {
+                position: 0,
+                thread: Thread {
+                    id,
+                    name: format!("thread {}", id.0),
+                    role: ThreadRole::Outside,
+                },
+                records: Vec::new(),
+                extras: Vec::new(),
+                timers: Vec::new(),
+                marks: Vec::new(),
+                usage: Vec::new(),
+            };
+            let records = Records::default();
+            self.lanes.push(GrowingLane { records, data });
+            self.lanes.len() - 1
+        })
+    }
+
+    pub fn finish(mut self, header: Header, damage: Damage) -> Trace {
+        let end = self.latest;
+        let arrange = |(position, lane): (usize, GrowingLane)| {
+            let mut data = lane.data;
+            data.position = position;
+            data.records = lane.records.finish(&self.shapes, end);
+            timers::arrange(&mut data.timers, end);
+            data.marks.sort_by_key(|mark| mark.time);
+            data.usage.sort_by_key(|usage| usage.time);
+            data
+        };
+        (self.lanes).sort_by_key(|lane| (lane.data.thread.role as u8, lane.data.thread.id));
+        let lanes: Vec<_> = self.lanes.into_iter().enumerate().map(arrange).collect();
+
+        let overwritten = self.lost.iter().filter(|lost| lost.thread.is_some());
+        let overwritten = overwritten.filter(|lost| lost.count > 0);
+        let holes = (overwritten.map(|lost| lost.from..lost.to))
+            .chain(damage.gaps.iter().map(|gap| gap.from..gap.to));
+        let frames = frames::arrange(self.frames, holes.collect(), end);
+
+        let names = Names::new(self.sites);
+        let name = |shape: Shape| shape.site().map_or(NameId(0), |site| names.of(site));
+        self.logs.sort_by_key(|log| log.time);
+        self.counters.sort_by_key(|counter| counter.time);
+        self.pending.sort_by_key(|pending| pending.job);
+        Trace {
+            header,
+            damage,
+            extent: self.earliest.unwrap_or(0)..end,
+            lane_places: lanes.iter().map(|l| (l.thread.id, l.position)).collect(),
+            lanes,
+            shapes: self.shapes.iter().map(|&s| (s, name(s))).collect(),
+            names,
+            frame_places: frames.iter().map(|f| (f.index, f.position)).collect(),
+            frames,
+            keys: self.keys,
+            logs: self.logs,
+            counters: self.counters,
+            backlog: Series::new(self.backlog),
+            lost: self.lost,
+            pending: self.pending,
+            ending: self.ending,
+            items: self.items,
+            by_job: OnceLock::new(),
+            by_releaser: OnceLock::new(),
+            metrics: OnceLock::new(),
+            job_stats: OnceLock::new(),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Frames, and what makes one late or cut.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::LAST_MOMENT;
+use crate::format::{Frame, FrameIndex, Nanos, SiteId, ThreadId};
+
+/// A frame that begins while this many others are open is not analysed: the cost would grow with
+/// the square of their number.
+const MOST_OPEN_FRAMES: usize = 32;
+
+/// A frame of a [`Trace`](super::Trace).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FrameInfo {
+    /// Its place in [`Trace::frames`](super::Trace::frames).
+    pub position: usize,
+    /// What events call it.
+    pub index: FrameIndex,
+    /// What the engine calls it.
+    pub number: u64,
+    /// When it began.
+    pub start: Nanos,
+    /// When it ended, or the end of the trace if it is open.
+    pub end: Nanos,
+    /// The thread that began it.
+    pub begin_thread: ThreadId,
+    /// The thread that ended it.
+    pub end_thread: ThreadId,
+    /// It is late if it took longer than this.
+    pub budget: Nanos,
+    /// Its phase, such as "loading".
+    pub phase: Option<SiteId>,
+    /// Whether the frame guard was on.
+    pub guard: bool,
+    /// Whether it took longer than its budget, or is open and already has.
+    pub late: bool,
+    /// Whether some of its events may be lost. Its duration is still exact.
+    pub cut: bool,
+    /// Whether it had not ended when the trace did.
+    pub open: bool,
+    pub(crate) crowded: bool,
+}
+
+impl FrameInfo {
+    /// How long it took, or has taken so far.
+    pub fn duration(&self) -> Nanos {
+        self.end - self.start
+    }
+
+    /// Whether it is neither cut nor open. Only whole frames count in statistics.
+    pub fn is_whole(&self) -> bool {
+        !self.cut && !self.open
+    }
+
+    pub(crate) fn time(&self) -> Range<Nanos> {
+        self.start..self.end
+    }
+}
+
+/// Orders the frames as they began, and marks those that overlap one of the `holes` as cut.
+pub(super) fn arrange(
+    mut frames: Vec<Frame>,
+    mut holes: Vec<Range<Nanos>>,
+    trace_end: Nanos,
+) -> Vec<FrameInfo> {
+    // Of two records of one frame, the one that saw it end is kept.
+    frames.sort_by_key(|frame| (frame.index, frame.end.is_none()));
+    frames.dedup_by_key(|frame| frame.index);
+    frames.sort_by_key(|frame| frame.start);
+
+    holes.sort_by_key(|hole| hole.start);
+    let mut reach = 0;
+    for hole in &mut holes {
+        reach = hole.end.max(reach);
+        hole.end = reach;
+    }
+
+    let mut open_ends = BinaryHeap::new();
+    let describe = |(position, frame): (usize, Frame)| {
+        let start = frame.start.min(LAST_MOMENT);
+        let end = frame.end.unwrap_or(trace_end).clamp(start, LAST_MOMENT);
+        while open_ends.peek().is_some_and(|&Reverse(end)| end <= start) {
+            open_ends.pop();
+        }
+        let crowded = open_ends.len() >= MOST_OPEN_FRAMES;
+        if !crowded {
+            open_ends.push(Reverse(end));
+        }
+        let earlier_holes = &holes[..holes.partition_point(|hole| hole.start <= end)];
+        FrameInfo {
+            position,
+            index: frame.index,
+            number: frame.number,
+            start,
+            end,
+            begin_thread: frame.begin_thread,
+            end_thread: frame.end_thread,
+            budget: frame.budget,
+            phase: frame.phase,
+            guard: frame.guard,
+            late: end - start > frame.budget,
+            cut: earlier_holes.last().is_some_and(|hole| hole.end >= start),
+            open: frame.end.is_none(),
+            crowded,
+        }
+    };
+    frames.into_iter().enumerate().map(describe).collect()
+}
