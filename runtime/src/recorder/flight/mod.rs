@@ -1,0 +1,222 @@
+//! The flight recorder: saves the frames around a hitch, a stall or a panic by itself.
+
+mod folder;
+mod panic_hook;
+mod watcher;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::Thread;
+use std::time::Duration;
+
+use crossbeam_queue::ArrayQueue;
+use framewise_trace::format::{Nanos, SaveReason};
+
+use super::Recorder;
+use super::clock::whole_nanos;
+use super::frame_table::Summary;
+use super::name::Name;
+use super::site::Site;
+
+/// More saves than this are never waiting for their turn.
+const MAX_WAITING_SAVES: usize = 64;
+
+/// Settings for saving a trace of each hitch, stall and panic, off the frame thread.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let flight = framewise::FlightRecorder::new("hitches")
+///     .min_interval(Duration::from_secs(30))
+///     .skip_phase("loading");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct FlightRecorder {
+    folder: PathBuf,
+    frames_before: u64,
+    frames_after: u64,
+    min_interval: Duration,
+    max_bytes: u64,
+    stall_after: Option<Duration>,
+    on_panic: bool,
+    skipped_phases: Vec<Name>,
+}
+
+impl FlightRecorder {
+    /// Saves into `folder`, which is created when the scheduler is built.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: folder.into(),
+            frames_before: 120,
+            frames_after: 30,
+            min_interval: Duration::from_secs(10),
+            max_bytes: 256 << 20,
+            stall_after: Some(Duration::from_secs(5)),
+            on_panic: true,
+            skipped_phases: Vec::new(),
+        }
+    }
+
+    /// How many earlier frames a trace holds, if the rings still do. The default is 120.
+    pub fn frames_before(mut self, frames: u32) -> Self {
+        self.frames_before = frames.into();
+        self
+    }
+
+    /// How many more frames to wait for after a late one, for up to two seconds. The default is 30.
+    pub fn frames_after(mut self, frames: u32) -> Self {
+        self.frames_after = frames.into();
+        self
+    }
+
+    /// The least time between two late frames that are saved, and likewise between two panics.
+    /// The default is ten seconds.
+    pub fn min_interval(mut self, interval: Duration) -> Self {
+        self.min_interval = interval;
+        self
+    }
+
+    /// The most that the flight recorder's files in the folder may add up to. The default is 256 MiB.
+    ///
+    /// The oldest go first. The newest is always kept, and no other file is ever touched.
+    pub fn max_bytes(mut self, bytes: u64) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+
+    /// Saves when a frame has not ended for this long, or never with `None`. The default is five
+    /// seconds. The trace shows what each thread is in, and which jobs wait for which.
+    pub fn stall_after(mut self, time: impl Into<Option<Duration>>) -> Self {
+        self.stall_after = time.into();
+        self
+    }
+
+    /// Whether to save when any thread panics, also under `panic = "abort"`. It is on by default.
+    ///
+    /// This adds a panic hook, which first calls the one that was set before.
+    pub fn on_panic(mut self, on: bool) -> Self {
+        self.on_panic = on;
+        self
+    }
+
+    /// Ignores late and stalled frames of this [phase](crate::Frame::set_phase).
+    pub fn skip_phase(mut self, phase: impl Into<Name>) -> Self {
+        self.skipped_phases.push(phase.into());
+        self
+    }
+
+    pub(super) fn moved_to(self, folder: PathBuf) -> Self {
+        Self { folder, ..self }
+    }
+
+    fn skips(&self, frame: &Summary) -> bool {
+        let phase = frame.phase.map(|site| Site::by_id(site).name().into());
+        phase.is_some_and(|phase| self.skipped_phases.contains(&phase))
+    }
+}
+
+/// A save to be made.
+#[derive(Clone, Copy)]
+struct Trigger {
+    reason: SaveReason,
+    /// The frame that the trace is about. There is none before the first frame.
+    frame: Option<Summary>,
+}
+
+/// A running flight recorder.
+pub(super) struct Flight {
+    settings: FlightRecorder,
+    triggers: ArrayQueue<Trigger>,
+    watcher: OnceLock<Thread>,
+    late_frames: RateLimit,
+    panics: RateLimit,
+}
+
+impl Flight {
+    pub(super) fn new(mut settings: FlightRecorder) -> io::Result<Self> {
+        settings.folder = folder::prepare(&settings.folder)?;
+        Ok(Self {
+            triggers: ArrayQueue::new(MAX_WAITING_SAVES),
+            watcher: OnceLock::new(),
+            late_frames: RateLimit::new(settings.min_interval),
+            panics: RateLimit::new(settings.min_interval),
+            settings,
+        })
+    }
+
+    pub(super) fn start(&self, recorder: &Recorder) -> io::Result<()> {
+        let watched = recorder.clone();
+        let watch = move || watcher::run(&watched);
+        let thread = recorder.0.threads.start("framewise-flight", watch)?;
+        self.watcher.get_or_init(|| thread);
+        if self.settings.on_panic {
+            panic_hook::watch(recorder);
+        }
+        Ok(())
+    }
+
+    /// Called on the frame thread, so it takes no lock and touches no file.
+    pub(super) fn frame_was_late(&self, frame: &Summary, now: Nanos) {
+        if !self.settings.skips(frame) && self.late_frames.allows(now) {
+            self.trigger(Trigger {
+                reason: SaveReason::LateFrame(frame.index()),
+                frame: Some(*frame),
+            });
+        }
+    }
+
+    fn trigger(&self, trigger: Trigger) -> bool {
+        let queued = self.triggers.push(trigger).is_ok();
+        if let Some(watcher) = self.watcher.get() {
+            watcher.unpark();
+        }
+        queued
+    }
+}
+
+impl Trigger {
+    fn in_newest_frame(reason: SaveReason, recorder: &Recorder) -> Self {
+        let frames = &recorder.0.frames;
+        let mut newest_first = (frames.oldest()..frames.begun()).rev();
+        let frame = newest_first.find_map(|sequence| frames.find(sequence));
+        Self { reason, frame }
+    }
+}
+
+impl Recorder {
+    /// Asks the [`FlightRecorder`] to save the recent frames, as for a tester's bug key.
+    ///
+    /// It returns at once and has no rate limit. It gives `false` if no flight recorder is running,
+    /// or 64 saves are already waiting.
+    pub fn request_save(&self) -> bool {
+        let running = !self.0.threads.is_closing();
+        self.0.flight.as_ref().is_some_and(|flight| {
+            running && flight.trigger(Trigger::in_newest_frame(SaveReason::Requested, self))
+        })
+    }
+}
+
+struct RateLimit {
+    interval: Nanos,
+    next_allowed: AtomicU64,
+}
+
+impl RateLimit {
+    fn new(interval: Duration) -> Self {
+        Self {
+            interval: whole_nanos(interval),
+            next_allowed: AtomicU64::new(0),
+        }
+    }
+
+    fn allows(&self, now: Nanos) -> bool {
+        let take_turn = |next| (now >= next).then(|| now.saturating_add(self.interval));
+        // Relaxed: the number stands alone.
+        let turn =
+            (self.next_allowed).fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_turn);
+        turn.is_ok() || self.interval == 0
+    }
+}

@@ -1,0 +1,167 @@
+//! Frames, as the engine sees them (R7).
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use framewise_trace::format::{MarkKind, SiteId, ThreadId};
+
+use super::Recorder;
+use super::clock::{Ticks, whole_nanos};
+use super::frame_table::Summary;
+use super::name::Name;
+use super::site::Site;
+use super::thread_log::{Entry, ThreadLog};
+
+const NO_PHASE: u64 = u64::MAX;
+
+/// One frame of the engine. It ends when this is dropped, on whichever thread that happens.
+///
+/// Frames may overlap. Work belongs to the frame that its thread has [entered](Frame::enter), or
+/// else to the newest one, and a job's children belong to the job's frame.
+#[must_use = "the frame ends when this is dropped"]
+pub struct Frame {
+    recorder: Recorder,
+    summary: Summary,
+    phase: AtomicU64,
+}
+
+/// Keeps a thread in a [`Frame`] until it is dropped.
+#[must_use = "the thread leaves the frame when this is dropped"]
+pub struct EnteredFrame {
+    /// The thread's log, and the frame that it was in before.
+    way_back: Option<(ThreadLog, Option<Entry>)>,
+}
+
+impl Recorder {
+    /// Begins a frame. Frames are numbered from 0.
+    pub fn begin_frame(&self) -> Frame {
+        self.begin(None)
+    }
+
+    /// Begins a frame with the engine's own number, which traces and file names then use.
+    pub fn begin_frame_numbered(&self, number: u64) -> Frame {
+        self.begin(Some(number))
+    }
+
+    /// Sets how long a frame may take before it is late, for the frames that begin from now on.
+    pub fn set_frame_budget(&self, budget: Duration) {
+        // Relaxed: the number stands alone.
+        self.0.budget.store(whole_nanos(budget), Ordering::Relaxed);
+    }
+
+    fn begin(&self, number: Option<u64>) -> Frame {
+        let (thread, start) = self.frame_boundary(self.engine_log().as_ref());
+        let sequence = self.0.frames.next_sequence();
+        let probe = self.0.probe.upgrade();
+        let summary = Summary {
+            sequence,
+            number: number.unwrap_or(sequence),
+            start,
+            end: None,
+            begin_thread: thread,
+            end_thread: thread,
+            // Relaxed: the number stands alone.
+            budget: self.0.budget.load(Ordering::Relaxed),
+            phase: None,
+            guard: probe.is_some_and(|probe| probe.frame_guard()),
+        };
+        self.0.frames.store(&summary);
+        Frame {
+            recorder: self.clone(),
+            summary,
+            phase: AtomicU64::new(NO_PHASE),
+        }
+    }
+
+    fn frame_boundary(&self, log: Option<&ThreadLog>) -> (ThreadId, Ticks) {
+        match log {
+            Some(log) => (log.thread(), log.boundary(self.now())),
+            None => (ThreadId(0), self.now()),
+        }
+    }
+}
+
+impl Frame {
+    /// The number given to [`Recorder::begin_frame_numbered`], or else the count of earlier frames.
+    pub fn number(&self) -> u64 {
+        self.summary.number
+    }
+
+    /// Names the part of the game that this frame belongs to, such as "loading". Budgets can differ
+    /// by phase, and the flight recorder can leave a phase out.
+    #[track_caller]
+    pub fn set_phase(&self, phase: impl Into<Name>) {
+        let site = Site::intern(phase.into(), Location::caller()).id();
+        // Relaxed: it is read only by `drop`, which owns the frame.
+        self.phase.store(site.0.into(), Ordering::Relaxed);
+        self.recorder.0.frames.store(&Summary {
+            phase: Some(site),
+            ..self.summary
+        });
+    }
+
+    /// Makes this the calling thread's frame, even once newer frames have begun.
+    ///
+    /// A render thread that finishes frame 9 while frame 10 is simulated enters frame 9.
+    pub fn enter(&self) -> EnteredFrame {
+        let way_back = self.recorder.engine_log().map(|log| {
+            let outer = log.enter(self.summary.index(), self.recorder.now());
+            (log, outer)
+        });
+        EnteredFrame { way_back }
+    }
+}
+
+impl Drop for Frame {
+    fn drop(&mut self) {
+        let shared = &self.recorder.0;
+        let log = self.recorder.engine_log();
+        let (end_thread, now) = self.recorder.frame_boundary(log.as_ref());
+        let end = now.max(self.summary.start);
+        if let Some(log) = log
+            && let Some(probe) = shared.probe.upgrade()
+        {
+            let backlog = MarkKind::Backlog(probe.backlog());
+            log.mark_in(Some(self.summary.index()), backlog, end);
+        }
+        let summary = Summary {
+            end: Some(end),
+            end_thread,
+            phase: u32::try_from(*self.phase.get_mut()).ok().map(SiteId),
+            ..self.summary
+        };
+        shared.frames.store(&summary);
+
+        let frame = summary.to_frame(&shared.clock);
+        shared.profilers.end_frame(&frame, end);
+        if let Some(flight) = &shared.flight
+            && shared.clock.nanos(end) - frame.start > frame.budget
+        {
+            flight.frame_was_late(&summary, shared.clock.nanos(end));
+        }
+    }
+}
+
+impl Drop for EnteredFrame {
+    fn drop(&mut self) {
+        if let Some((log, outer)) = &self.way_back {
+            log.leave(*outer);
+        }
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut frame = f.debug_struct("Frame");
+        frame.field("number", &self.number());
+        frame.finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for EnteredFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EnteredFrame").finish_non_exhaustive()
+    }
+}

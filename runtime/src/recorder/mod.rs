@@ -1,0 +1,231 @@
+//! The always-on recorder (rules R).
+//!
+//! Each thread writes through its `ThreadLog` into the rings of its `Lane`, and tells any live
+//! `profilers`. Frames go into one `FrameTable`. Every reader is a `Tap` on those: a save, a
+//! stream, or the `flight` recorder. Writers never wait for readers.
+
+mod clock;
+mod flight;
+mod frame;
+mod frame_table;
+mod instruments;
+mod lane;
+mod lane_reader;
+#[cfg(feature = "log")]
+mod log_adapter;
+mod name;
+mod profilers;
+mod record;
+mod report;
+mod ring;
+mod save;
+mod settings;
+mod site;
+mod slots;
+mod stream;
+mod tap;
+#[cfg(all(test, not(loom)))]
+mod tests;
+mod thread_log;
+mod threads;
+#[cfg(feature = "tracing")]
+mod tracing_layer;
+mod usage;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+use std::{env, fmt, io};
+
+use framewise_trace::format::{self, Hardware, Header, Key, Nanos, Settings, ThreadRole};
+use parking_lot::Mutex;
+
+pub use flight::FlightRecorder;
+pub use frame::{EnteredFrame, Frame};
+pub use framewise_trace::format::{Level, Unit};
+pub use instruments::{Counter, Timer};
+#[cfg(feature = "log")]
+pub use log_adapter::LogAdapter;
+pub use name::Name;
+pub use report::RecorderReport;
+#[cfg(feature = "tracing")]
+pub use tracing_layer::TracingLayer;
+
+pub(crate) use clock::Ticks;
+pub(crate) use record::ItemStart;
+pub(crate) use settings::RecorderConfig;
+pub(crate) use site::Site;
+pub(crate) use thread_log::ThreadLog;
+
+use clock::Clock;
+use flight::Flight;
+use frame_table::FrameTable;
+use lane::Lanes;
+use profilers::Profilers;
+use settings::ReportHandler;
+use stream::Stream;
+use threads::Threads;
+
+const MAX_KEYS: usize = 256;
+const MAX_VALUE_BYTES: usize = 4096;
+/// With only profilers on, summaries serve to give items the engine's frame numbers.
+const FRAMES_FOR_PROFILERS: usize = 4096;
+
+/// What the recorder asks of the scheduler.
+pub(crate) trait Probe: Send + Sync {
+    /// The background items that are ready and not yet started.
+    fn backlog(&self) -> u32;
+
+    fn frame_guard(&self) -> bool;
+
+    /// The jobs that have not started. It may be called from a panic hook.
+    fn pending(&self, ticks_to_nanos: &dyn Fn(Ticks) -> Nanos) -> Vec<format::Pending>;
+}
+
+/// Records a scheduler's frames and jobs, with the engine's timers, counters and log lines.
+///
+/// It is cheap to clone, and any thread may use it, even after the scheduler is gone. Apart from a
+/// thread's first use, recording takes no lock and allocates nothing.
+#[derive(Clone)]
+pub struct Recorder(Arc<Shared>);
+
+struct Shared {
+    clock: Clock,
+    recording: bool,
+    settings: Settings,
+    probe: Weak<dyn Probe>,
+    lanes: Lanes,
+    frames: Arc<FrameTable>,
+    /// In nanoseconds.
+    budget: AtomicU64,
+    keys: Mutex<Vec<Key>>,
+    profilers: Profilers,
+    flight: Option<Flight>,
+    threads: Threads,
+    report: ReportHandler,
+}
+
+impl Recorder {
+    /// Its threads, if it has any, run until `close`.
+    pub(crate) fn start(
+        config: RecorderConfig,
+        mut settings: Settings,
+        probe: Weak<dyn Probe>,
+    ) -> io::Result<Self> {
+        let mut config = config.resolve()?;
+        let flight = config.flight.take().map(Flight::new).transpose()?;
+        let stream = config.stream.clone().map(Stream::create).transpose()?;
+        let clock = Clock::start();
+        let profilers = Profilers::start(&config, &clock);
+        let (ring_events, ring_frames) = match (config.recording, profilers.any()) {
+            (true, _) => (config.ring_events(), config.ring_frames()),
+            (false, true) => (0, FRAMES_FOR_PROFILERS),
+            (false, false) => (0, 0),
+        };
+        settings.ring_events = ring_events as u32;
+        let recorder = Self(Arc::new(Shared {
+            clock,
+            recording: config.recording,
+            settings,
+            probe,
+            lanes: Lanes::new(ring_events),
+            frames: Arc::new(FrameTable::new(ring_frames)),
+            budget: AtomicU64::new(clock::whole_nanos(config.frame_budget)),
+            keys: Mutex::default(),
+            profilers,
+            flight,
+            threads: Threads::default(),
+            report: config.report,
+        }));
+        let started = recorder.start_threads(stream);
+        started.inspect_err(|_| recorder.close())?;
+        Ok(recorder)
+    }
+
+    fn start_threads(&self, stream: Option<Stream>) -> io::Result<()> {
+        if let Some(stream) = stream {
+            let recorder = self.clone();
+            let run = move || stream.run(&recorder);
+            self.0.threads.start("framewise-stream", run)?;
+        }
+        let flight = self.0.flight.as_ref();
+        flight.map_or(Ok(()), |flight| flight.start(self))
+    }
+
+    /// Ends the stream, makes the saves that are waiting, and joins the recorder's threads.
+    pub(crate) fn close(&self) {
+        self.0.threads.close();
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> Ticks {
+        self.0.clock.now()
+    }
+
+    pub(crate) fn ticks_in(&self, duration: Duration) -> Ticks {
+        self.0.clock.ticks_in(duration)
+    }
+
+    /// The calling thread's log, unless nothing is listening. Only a thread's first call sets its role.
+    pub(crate) fn thread_log(&self, role: ThreadRole) -> Option<ThreadLog> {
+        let listening = self.0.recording || self.0.profilers.any();
+        listening.then(|| ThreadLog::of_this_thread(&self.0, role))?
+    }
+
+    /// The log for a call from the engine, on any thread.
+    fn engine_log(&self) -> Option<ThreadLog> {
+        self.thread_log(ThreadRole::Outside)
+    }
+
+    /// Sets one of the engine's own facts about the run, such as the build or the map. Every trace
+    /// saved from now on carries it.
+    ///
+    /// There can be 256 keys; further ones are ignored. A key is cut at 256 bytes and a value at
+    /// 4,096. This takes a lock.
+    pub fn set_key(&self, key: impl AsRef<str>, value: impl fmt::Display) {
+        let key = name::cut(key.as_ref(), Name::MAX_BYTES).to_owned();
+        let value = name::cut(&value.to_string(), MAX_VALUE_BYTES).to_owned();
+        let mut keys = self.0.keys.lock();
+        if let Some(known) = keys.iter_mut().find(|known| known.key == key) {
+            known.value = value;
+        } else if keys.len() < MAX_KEYS {
+            keys.push(Key { key, value });
+        }
+    }
+
+    /// What a trace from this recorder says about the run as a whole.
+    pub fn header(&self) -> Header {
+        static HARDWARE: std::sync::LazyLock<Hardware> = std::sync::LazyLock::new(|| Hardware {
+            cpu: processor_name().unwrap_or_default(),
+            cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+            os: env::consts::OS.to_owned(),
+            arch: env::consts::ARCH.to_owned(),
+        });
+        Header {
+            recorder_version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_unix_ns: self.0.clock.started_unix_ns,
+            hardware: HARDWARE.clone(),
+            settings: self.0.settings.clone(),
+        }
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder")
+            .field("recording", &self.0.recording)
+            .field("frames", &self.0.frames.begun())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn processor_name() -> Option<String> {
+    let brand = raw_cpuid::CpuId::new().get_processor_brand_string()?;
+    Some(brand.as_str().trim().to_owned())
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn processor_name() -> Option<String> {
+    None
+}

@@ -1,0 +1,281 @@
+//! How events are packed into the eight words of a slot.
+//!
+//! | Word | Item | Any other event |
+//! |---|---|---|
+//! | 0 | end | end, or time |
+//! | 1 | start | start, or time |
+//! | 2 | job, and the `IS_ITEM` bit | frame |
+//! | 3 | what released it, and the `PANICKED` bit | the job that ended a wait |
+//! | 4 to 7 | ready, tag, frames, details | a [`Note`] |
+//!
+//! Only words 0 and 3 change when something ends.
+
+use std::num::NonZeroU64;
+
+use framewise_trace::format::{
+    self, FrameIndex, JobId, Level, MarkKind, Nanos, Priority, Release, SiteId, Source, SpanKind,
+    ThreadId, Unit,
+};
+use serde::{Deserialize, Serialize};
+
+use super::clock::{Clock, Ticks};
+use super::site::{SITE_LIMIT, Site};
+use super::slots::Words;
+use super::usage::Totals;
+
+/// What the scheduler knows of an item as it starts.
+#[derive(Clone, Copy)]
+pub(crate) struct ItemStart {
+    pub(crate) job: JobId,
+    pub(crate) site: &'static Site,
+    pub(crate) tag: Option<u64>,
+    pub(crate) priority: Priority,
+    pub(crate) seat: Option<u16>,
+    pub(crate) ready: Ticks,
+    pub(crate) source: Source,
+    pub(crate) share: bool,
+    pub(crate) debt: u8,
+    pub(crate) batch: bool,
+    pub(crate) frame: Option<FrameIndex>,
+    pub(crate) released_by: Release,
+}
+
+/// Any event but an item. These are too rare to be worth packing by hand.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Note {
+    Span(SpanKind),
+    Mark(MarkKind),
+    Counter(Amount),
+    Log(LogLine),
+    Usage(Totals),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Amount {
+    pub(super) site: SiteId,
+    pub(super) unit: Unit,
+    pub(super) adds: bool,
+    pub(super) value: f64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct LogLine {
+    pub(super) job: Option<(JobId, SiteId)>,
+    pub(super) level: Level,
+    /// The number of the text's first record in the thread's ring of text.
+    pub(super) text_at: u64,
+    pub(super) text_bytes: u16,
+}
+
+/// A run of bits in a word.
+#[derive(Clone, Copy)]
+struct Field {
+    shift: u32,
+    bits: u32,
+}
+
+impl Field {
+    const fn first(bits: u32) -> Self {
+        Self { shift: 0, bits }
+    }
+
+    const fn then(self, bits: u32) -> Self {
+        let shift = self.shift + self.bits;
+        assert!(shift + bits <= u64::BITS);
+        Self { shift, bits }
+    }
+
+    #[inline]
+    fn put(self, value: impl Into<u64>) -> u64 {
+        value.into() << self.shift
+    }
+
+    fn get(self, word: u64) -> u64 {
+        (word >> self.shift) & ((1 << self.bits) - 1)
+    }
+
+    fn is_set(self, word: u64) -> bool {
+        self.get(word) != 0
+    }
+}
+
+const JOB: Field = Field::first(61);
+const IS_ITEM: Field = JOB.then(1);
+const RELEASE: Field = JOB.then(2);
+const PANICKED: Field = RELEASE.then(1);
+
+const FRAME: Field = Field::first(32);
+const RAN_IN: Field = FRAME.then(32);
+
+const SITE: Field = Field::first(SITE_LIMIT.ilog2());
+const SEAT: Field = SITE.then(16);
+const VICTIM: Field = SEAT.then(16);
+const DEBT: Field = VICTIM.then(8);
+const SOURCE: Field = DEBT.then(2);
+const PRIORITY: Field = SOURCE.then(2);
+const SHARE: Field = PRIORITY.then(1);
+const BATCH: Field = SHARE.then(1);
+const HAS_TAG: Field = BATCH.then(1);
+
+const PRIORITIES: [Priority; 4] = [
+    Priority::High,
+    Priority::Normal,
+    Priority::Low,
+    Priority::Background,
+];
+
+/// One event, as it lies in a slot.
+#[derive(Clone, Copy)]
+pub(super) struct Record(pub(super) Words);
+
+impl Record {
+    #[inline]
+    pub(super) fn item(item: &ItemStart, ran_in: Option<FrameIndex>, start: Ticks) -> Self {
+        let (release, releaser) = match item.released_by {
+            Release::Thread(thread) => (0_u8, u64::from(thread.0)),
+            Release::Parent(job) => (1, job.0.get()),
+            Release::Dependency(job) => (2, job.0.get()),
+            _ => unreachable!("the scheduler gives no other release"),
+        };
+        let (source, victim) = match item.source {
+            Source::Own => (0_u8, 0),
+            Source::Shared => (1, 0),
+            Source::Stolen(victim) => (2, victim),
+            _ => (3, 0),
+        };
+        let details = SITE.put(item.site.id().0)
+            | SEAT.put(item.seat.unwrap_or(u16::MAX))
+            | VICTIM.put(victim)
+            | DEBT.put(item.debt)
+            | SOURCE.put(source)
+            | PRIORITY.put(item.priority as u8)
+            | SHARE.put(item.share)
+            | BATCH.put(item.batch)
+            | HAS_TAG.put(item.tag.is_some());
+        Self([
+            start,
+            start,
+            JOB.put(item.job.0) | IS_ITEM.put(true),
+            JOB.put(releaser) | RELEASE.put(release),
+            item.ready,
+            item.tag.unwrap_or(0),
+            FRAME.put(pack_frame(item.frame)) | RAN_IN.put(pack_frame(ran_in)),
+            details,
+        ])
+    }
+
+    pub(super) fn note(note: Note, frame: Option<FrameIndex>, time: Ticks) -> Self {
+        let mut words = [time, time, FRAME.put(pack_frame(frame)), 0, 0, 0, 0, 0];
+        postcard::to_slice(&note, bytemuck::cast_slice_mut(&mut words[4..]))
+            .expect("the largest note takes 32 bytes");
+        Self(words)
+    }
+
+    #[inline]
+    pub(super) fn end_item(&mut self, end: Ticks, panicked: bool) {
+        self.0[0] = end;
+        self.0[3] |= PANICKED.put(panicked);
+    }
+
+    pub(super) fn end_span(&mut self, end: Ticks, ended_by: Option<JobId>) {
+        self.0[0] = end;
+        self.0[3] = ended_by.map_or(0, |job| job.0.get());
+    }
+
+    pub(super) fn start(&self) -> Ticks {
+        self.0[1]
+    }
+
+    /// When it went into its ring.
+    pub(super) fn written(&self) -> Ticks {
+        self.0[0]
+    }
+
+    /// Whether the two are one event, seen before and after it ended.
+    pub(super) fn is_same(&self, other: &Words) -> bool {
+        self.0[1..3] == other[1..3] && self.0[4..] == other[4..]
+    }
+
+    /// `None` for an item.
+    pub(super) fn to_note(self) -> Option<Note> {
+        if IS_ITEM.is_set(self.0[2]) {
+            return None;
+        }
+        let note = postcard::from_bytes(bytemuck::cast_slice(&self.0[4..]));
+        let mut note = note.expect("a whole record decodes");
+        if let Note::Span(SpanKind::Wait(wait)) = &mut note {
+            wait.ended_by = unpack_job(self.0[3]).or(wait.ended_by);
+        }
+        Some(note)
+    }
+
+    pub(super) fn note_frame(&self) -> Option<FrameIndex> {
+        unpack_frame(FRAME.get(self.0[2]))
+    }
+
+    /// An item's job and its name.
+    pub(super) fn job(&self) -> Option<(JobId, SiteId)> {
+        let job = unpack_job(self.0[2]).filter(|_| IS_ITEM.is_set(self.0[2]))?;
+        Some((job, SiteId(SITE.get(self.0[7]) as u32)))
+    }
+
+    pub(super) fn item_priority(&self) -> Priority {
+        PRIORITIES[PRIORITY.get(self.0[7]) as usize]
+    }
+
+    pub(super) fn item_frame(&self) -> Option<FrameIndex> {
+        unpack_frame(FRAME.get(self.0[6]))
+    }
+
+    pub(super) fn to_item(
+        self,
+        thread: ThreadId,
+        end: Option<Nanos>,
+        clock: &Clock,
+    ) -> Option<format::Item> {
+        let [_, start, _, outcome, ready, tag, frames, details] = self.0;
+        let (job, site) = self.job()?;
+        Some(format::Item {
+            thread,
+            job,
+            site,
+            tag: HAS_TAG.is_set(details).then_some(tag),
+            priority: self.item_priority(),
+            seat: Some(SEAT.get(details) as u16).filter(|&seat| seat != u16::MAX),
+            // Another core's clock may run a little ahead.
+            ready: clock.nanos(ready.min(start)),
+            start: clock.nanos(start),
+            end,
+            source: match SOURCE.get(details) {
+                0 => Source::Own,
+                1 => Source::Shared,
+                2 => Source::Stolen(VICTIM.get(details) as u16),
+                _ => Source::Claimed,
+            },
+            share: SHARE.is_set(details),
+            debt: DEBT.get(details) as u8,
+            batch: BATCH.is_set(details),
+            panicked: PANICKED.is_set(outcome),
+            frame: self.item_frame(),
+            ran_in: unpack_frame(RAN_IN.get(frames)),
+            released_by: match (RELEASE.get(outcome), unpack_job(outcome)) {
+                (1, Some(job)) => Release::Parent(job),
+                (2, Some(job)) => Release::Dependency(job),
+                _ => Release::Thread(ThreadId(outcome as u32)),
+            },
+        })
+    }
+}
+
+#[inline]
+fn pack_frame(frame: Option<FrameIndex>) -> u32 {
+    frame.map_or(0, |frame| frame.0.wrapping_add(1))
+}
+
+fn unpack_frame(packed: u64) -> Option<FrameIndex> {
+    (packed as u32).checked_sub(1).map(FrameIndex)
+}
+
+fn unpack_job(word: u64) -> Option<JobId> {
+    NonZeroU64::new(JOB.get(word)).map(JobId)
+}

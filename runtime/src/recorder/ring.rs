@@ -1,0 +1,156 @@
+//! A ring of records with one writer, which overwrites the oldest and never waits (R1).
+//!
+//! Records are numbered from 0, and `written` is the next number. While record `n` is written,
+//! `written` is `n` and the slot of record `n - capacity - 1` is being overwritten. So a reader
+//! copies first, then loads `written` again, and keeps the records from `written - capacity` on.
+//! If it copied any word of record `n`, the two fences make that second load see at least `n`.
+
+use std::ops::Range;
+
+use super::slots::{Slot, Slots, Words};
+use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
+
+pub(super) struct Ring {
+    /// One more than `capacity`: the extra one is for the record being written.
+    slots: Slots,
+    capacity: usize,
+    written: AtomicU64,
+    /// The slot of record `written`. Only the writer uses it, to spare a division.
+    next_slot: AtomicUsize,
+}
+
+/// Consecutive records copied out of a ring.
+pub(super) struct Copied {
+    /// The number of the first.
+    pub(super) first: u64,
+    pub(super) records: Vec<Words>,
+}
+
+impl Copied {
+    pub(super) fn end(&self) -> u64 {
+        self.first + self.records.len() as u64
+    }
+}
+
+impl Ring {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            slots: Slots::new(capacity + 1),
+            capacity,
+            written: AtomicU64::new(0),
+            next_slot: AtomicUsize::new(0),
+        }
+    }
+
+    /// Adds a record and returns its number. One thread at a time may call this.
+    #[inline]
+    pub(super) fn push(&self, record: &Words) -> u64 {
+        // Relaxed: only the writer stores to these two.
+        let number = self.written.load(Ordering::Relaxed);
+        let index = self.next_slot.load(Ordering::Relaxed);
+        let slot = self.slots.get(index);
+        slot.store_rest(record);
+        // Relaxed: the fence in `store_rest` covers this word too.
+        slot.first().store(record[0], Ordering::Relaxed);
+        // Release publishes the record.
+        self.written.store(number + 1, Ordering::Release);
+
+        let next = if index == self.capacity { 0 } else { index + 1 };
+        self.next_slot.store(next, Ordering::Relaxed);
+        self.slots.get(next).prefetch();
+        number
+    }
+
+    /// The numbers of the records that the ring holds.
+    fn held(&self) -> Range<u64> {
+        // Acquire pairs with the Release store in `push`.
+        let written = self.written.load(Ordering::Acquire);
+        written.saturating_sub(self.capacity as u64)..written
+    }
+
+    fn slot_of(&self, number: u64) -> Slot<'_> {
+        let index = number % (self.capacity as u64 + 1);
+        self.slots.get(index as usize)
+    }
+
+    /// Copies those of the wanted records that are still there. If none is, `first` is the number
+    /// of the oldest record held, or the start of `wanted` if that is later.
+    pub(super) fn copy(&self, wanted: Range<u64>) -> Copied {
+        let held = self.held();
+        let start = wanted.start.max(held.start);
+        let numbers = start..wanted.end.min(held.end);
+        let mut records: Vec<_> = numbers.map(|n| self.slot_of(n).load()).collect();
+        // Pairs with the fence in `store_rest`.
+        fence(Ordering::Acquire);
+        let first = start.max(self.held().start);
+        let overwritten = (first - start).min(records.len() as u64);
+        records.drain(..overwritten as usize);
+        Copied { first, records }
+    }
+
+    /// Where to start reading so as to get every record whose first word is at least `time`, in a
+    /// ring whose first words never decrease. It is 0 if some of those may have been overwritten.
+    pub(super) fn first_since(&self, time: u64) -> u64 {
+        let held = self.held();
+        // Relaxed: a slot overwritten meanwhile looks newer, so the answer only errs early.
+        let is_older = |&n: &u64| self.slot_of(n).first().load(Ordering::Relaxed) < time;
+        held.rev().find(is_older).map_or(0, |older| older + 1)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn holds_exactly_the_newest_records_at_every_offset() {
+        for capacity in 1..=9 {
+            let ring = Ring::new(capacity);
+            for written in 1..=100 * capacity as u64 {
+                ring.push(&[written - 1; 8]);
+                let copied = ring.copy(0..u64::MAX);
+                assert_eq!(copied.first, written.saturating_sub(capacity as u64));
+                let expected: Vec<_> = (copied.first..written).map(|n| [n; 8]).collect();
+                assert_eq!(copied.records, expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_window_that_reaches_past_the_oldest_record_starts_at_zero() {
+        let ring = Ring::new(4);
+        for time in [10, 20, 30, 40, 50, 60] {
+            ring.push(&[time; 8]);
+        }
+        assert_eq!(ring.first_since(61), 6);
+        assert_eq!(ring.first_since(40), 3);
+        assert_eq!(ring.first_since(30), 0);
+    }
+}
+
+#[cfg(all(test, loom))]
+mod loom_tests {
+    use loom::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_ring_saved_while_it_is_written_gives_whole_records() {
+        loom::model(|| {
+            let ring = Arc::new(Ring::new(1));
+            ring.push(&[1; 8]);
+            let writer = loom::thread::spawn({
+                let ring = ring.clone();
+                move || {
+                    ring.push(&[2; 8]);
+                    ring.push(&[3; 8]);
+                }
+            });
+            let copied = ring.copy(0..u64::MAX);
+            for (number, record) in (copied.first..).zip(&copied.records) {
+                assert_eq!(record[..2], [number + 1; 2]);
+            }
+            writer.join().unwrap();
+        });
+    }
+}

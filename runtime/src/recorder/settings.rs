@@ -1,0 +1,187 @@
+//! The recorder's part of the builder.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fmt, io};
+
+use super::flight::FlightRecorder;
+use super::report::RecorderReport;
+use crate::Builder;
+
+const DEFAULT_RING_EVENTS: usize = 1 << 15;
+/// A stream must ride out the pauses of its thread and of the disk.
+const STREAMING_RING_EVENTS: usize = 1 << 18;
+/// Ten minutes at 240 Hz.
+const DEFAULT_RING_FRAMES: usize = 10 * 60 * 240;
+/// A gibibyte for each ring.
+const MAX_RING_SIZE: usize = 1 << 24;
+
+const RECORD_VARIABLE: &str = "FRAMEWISE_RECORD";
+const HITCHES_VARIABLE: &str = "FRAMEWISE_HITCHES";
+
+pub(super) type ReportHandler = Arc<dyn Fn(RecorderReport) + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct RecorderConfig {
+    pub(super) recording: bool,
+    pub(super) frame_budget: Duration,
+    pub(super) ring_events: Option<usize>,
+    ring_frames: Option<usize>,
+    pub(super) stream: Option<PathBuf>,
+    pub(super) flight: Option<FlightRecorder>,
+    allow_environment: bool,
+    pub(super) profilers: bool,
+    pub(super) profiler_frames: bool,
+    pub(super) report: ReportHandler,
+}
+
+impl Default for RecorderConfig {
+    fn default() -> Self {
+        Self {
+            recording: true,
+            frame_budget: Duration::from_micros(16_667),
+            ring_events: None,
+            ring_frames: None,
+            stream: None,
+            flight: None,
+            allow_environment: false,
+            profilers: true,
+            profiler_frames: true,
+            report: Arc::new(RecorderReport::print_if_problem),
+        }
+    }
+}
+
+impl RecorderConfig {
+    /// Applies the environment, and refuses settings that cannot work.
+    pub(super) fn resolve(mut self) -> io::Result<Self> {
+        let allowed = self.allow_environment;
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        if let Some(path) = allowed.then_some(RECORD_VARIABLE).and_then(variable) {
+            self.stream = Some(path.into());
+            self.recording = true;
+        }
+        if let Some(folder) = allowed.then_some(HITCHES_VARIABLE).and_then(variable) {
+            let flight = self.flight.unwrap_or_else(|| FlightRecorder::new(&folder));
+            self.flight = Some(flight.moved_to(folder.into()));
+            self.recording = true;
+        }
+
+        let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        if !self.recording && (self.stream.is_some() || self.flight.is_some()) {
+            return invalid("record_to and flight_recorder need recording to be on".to_owned());
+        }
+        let sizes = [
+            ("ring_events", self.ring_events()),
+            ("ring_frames", self.ring_frames()),
+        ];
+        for (setting, size) in sizes {
+            if !(1..=MAX_RING_SIZE).contains(&size) {
+                return invalid(format!(
+                    "{setting} is {size}, but must be from 1 to {MAX_RING_SIZE}"
+                ));
+            }
+        }
+        Ok(self)
+    }
+
+    pub(super) fn ring_events(&self) -> usize {
+        self.ring_events.unwrap_or(match self.stream {
+            Some(_) => STREAMING_RING_EVENTS,
+            None => DEFAULT_RING_EVENTS,
+        })
+    }
+
+    pub(super) fn ring_frames(&self) -> usize {
+        self.ring_frames.unwrap_or(DEFAULT_RING_FRAMES)
+    }
+}
+
+impl fmt::Debug for RecorderConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecorderConfig")
+            .field("recording", &self.recording)
+            .field("frame_budget", &self.frame_budget)
+            .field("ring_events", &self.ring_events())
+            .field("ring_frames", &self.ring_frames())
+            .field("stream", &self.stream)
+            .field("flight", &self.flight)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Builder {
+    /// Whether to record into the rings. It is on by default, and cheap enough to ship.
+    pub fn recording(mut self, on: bool) -> Self {
+        self.recorder.recording = on;
+        self
+    }
+
+    /// How long a frame may take before it is late. The default is 16.667 ms.
+    pub fn frame_budget(mut self, budget: Duration) -> Self {
+        self.recorder.frame_budget = budget;
+        self
+    }
+
+    /// How many items each thread's rings hold, and as many other events again, at 64 bytes each.
+    ///
+    /// The default is 32,768, or 262,144 with [`record_to`](Self::record_to).
+    pub fn ring_events(mut self, events: usize) -> Self {
+        self.recorder.ring_events = Some(events);
+        self
+    }
+
+    /// How many frame summaries are kept, at 64 bytes each. The default is ten minutes at 240 Hz.
+    pub fn ring_frames(mut self, frames: usize) -> Self {
+        self.recorder.ring_frames = Some(frames);
+        self
+    }
+
+    /// Streams the whole run to this file, which is complete once the scheduler is dropped.
+    ///
+    /// A slow or full disk never stalls a frame: events are dropped, counted and
+    /// [reported](Self::on_recorder_report).
+    pub fn record_to(mut self, path: impl Into<PathBuf>) -> Self {
+        self.recorder.stream = Some(path.into());
+        self
+    }
+
+    /// Saves a trace for each hitch, stall and panic.
+    pub fn flight_recorder(mut self, flight: FlightRecorder) -> Self {
+        self.recorder.flight = Some(flight);
+        self
+    }
+
+    /// Lets whoever runs the engine turn on recording. It is off by default.
+    ///
+    /// `FRAMEWISE_RECORD` names a file to stream to, and `FRAMEWISE_HITCHES` a folder for the
+    /// flight recorder. Each overrides the path given to the builder.
+    pub fn allow_environment(mut self, allow: bool) -> Self {
+        self.recorder.allow_environment = allow;
+        self
+    }
+
+    /// Receives news of the files that the recorder writes by itself, on the thread that wrote
+    /// them. By default problems are printed to standard error.
+    pub fn on_recorder_report(
+        mut self,
+        report: impl Fn(RecorderReport) + Send + Sync + 'static,
+    ) -> Self {
+        self.recorder.report = Arc::new(report);
+        self
+    }
+
+    /// Whether to feed Tracy and puffin, where their features are compiled in. It is on by default.
+    pub fn profilers(mut self, on: bool) -> Self {
+        self.recorder.profilers = on;
+        self
+    }
+
+    /// Whether the end of a frame also ends Tracy's and puffin's frame. It is on by default; turn
+    /// it off if the engine already marks their frames.
+    pub fn profiler_frames(mut self, on: bool) -> Self {
+        self.recorder.profiler_frames = on;
+        self
+    }
+}

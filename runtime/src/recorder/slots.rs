@@ -1,0 +1,98 @@
+//! Storage for fixed-size records, one to a cache line, that may be read while they are written.
+//!
+//! Every word is an atomic, so a racing read is not undefined: it gives a mixture of two records.
+//! Each user of this module detects that in the manner of a sequence lock, and discards the read.
+
+use crate::sync::atomic::{AtomicU64, Ordering, fence};
+
+/// The words in a record.
+pub(super) const WORDS: usize = if cfg!(loom) { 2 } else { 8 };
+
+pub(super) type Words = [u64; 8];
+
+pub(super) struct Slots {
+    words: Box<[AtomicU64]>,
+    /// The first word that starts a cache line.
+    first: usize,
+}
+
+impl Slots {
+    /// The OS backs a large allocation with memory only as it is written, provided that it is asked
+    /// for as zeroes and with ordinary alignment. So the slots are aligned by hand.
+    #[cfg(not(loom))]
+    pub(super) fn new(count: usize) -> Self {
+        // SAFETY: zero bits are a valid `AtomicU64`.
+        let words: Box<[AtomicU64]> =
+            unsafe { Box::new_zeroed_slice((count + 1) * WORDS).assume_init() };
+        let first = words.as_ptr().addr().wrapping_neg() % size_of::<Words>() / size_of::<u64>();
+        Self { words, first }
+    }
+
+    #[cfg(loom)]
+    pub(super) fn new(count: usize) -> Self {
+        let words = (0..count * WORDS).map(|_| AtomicU64::new(0)).collect();
+        Self { words, first: 0 }
+    }
+
+    #[inline]
+    pub(super) fn get(&self, index: usize) -> Slot<'_> {
+        let words = self.words[self.first + index * WORDS..].first_chunk();
+        Slot(words.expect("the index is within the slots"))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Slot<'a>(&'a [AtomicU64; WORDS]);
+
+impl<'a> Slot<'a> {
+    /// The first word: a ring's time of writing, or a stamp that guards the other words.
+    #[inline]
+    pub(super) fn first(self) -> &'a AtomicU64 {
+        &self.0[0]
+    }
+
+    #[inline]
+    pub(super) fn load(self) -> Words {
+        let mut words = Words::default();
+        for (word, atomic) in words.iter_mut().zip(self.0) {
+            // Relaxed: the caller validates the copy.
+            *word = atomic.load(Ordering::Relaxed);
+        }
+        words
+    }
+
+    /// Stores all but the first word.
+    #[inline]
+    pub(super) fn store_rest(self, words: &Words) {
+        // Whoever reads one of these words, and then fences, also sees the earlier store that
+        // declared the old record dead. On x86 this only restrains the compiler.
+        fence(Ordering::Release);
+        for (word, atomic) in words.iter().zip(self.0).skip(1) {
+            atomic.store(*word, Ordering::Relaxed);
+        }
+    }
+
+    /// Reads a slot whose first word is a stamp, which never returns to an earlier value that
+    /// stood for a record. `None` if the stamp changed meanwhile.
+    pub(super) fn load_stamped(self) -> Option<Words> {
+        // Acquire pairs with the Release store that stamped the record.
+        let stamp = self.first().load(Ordering::Acquire);
+        let mut words = self.load();
+        words[0] = stamp;
+        // Pairs with the fence in `store_rest`.
+        fence(Ordering::Acquire);
+        // Acquire: the caller may look elsewhere for a record that has gone.
+        (self.first().load(Ordering::Acquire) == stamp).then_some(words)
+    }
+
+    /// Starts to bring the slot into the cache.
+    #[inline]
+    pub(super) fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast());
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! The writing end of a thread's lane.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use framewise_trace::format::{
+    FrameIndex, JobId, Level, MarkKind, Priority, SpanKind, ThreadId, ThreadRole,
+};
+
+use super::Shared;
+use super::clock::Ticks;
+use super::frame_table::FrameTable;
+use super::lane::{Handover, Lane, VISIBLE_DEPTH, VISIBLE_TIMERS};
+use super::profilers::{Followers, Live};
+use super::record::{Amount, ItemStart, LogLine, Note, Record};
+use super::slots::Words;
+use super::usage::Totals;
+
+/// A sample takes two system calls, so this keeps their cost well under 1% of a busy thread.
+const USAGE_INTERVAL: Duration = Duration::from_micros(400);
+
+thread_local! {
+    /// This thread's log for each recorder that it has used.
+    static LOGS: RefCell<Vec<ThreadLog>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Records what the calling thread does. Items and spans must end in the reverse order of their
+/// beginnings.
+#[derive(Clone)]
+pub(crate) struct ThreadLog(Rc<Writer>);
+
+struct Writer {
+    recorder: Weak<Shared>,
+    lane: Arc<Lane>,
+    frames: Arc<FrameTable>,
+    followers: Followers,
+    /// The latest time recorded. Earlier ones are moved up to it, so that events nest and no
+    /// duration is negative, even if the thread moves to a core whose clock is behind.
+    latest: Cell<Ticks>,
+    depth: Cell<usize>,
+    /// The part of the stack beyond `VISIBLE_DEPTH`.
+    deep_stack: RefCell<Vec<Record>>,
+    stamps: Cell<u64>,
+    /// A bit for each timer slot in use.
+    timer_slots: Cell<u32>,
+    entered: Cell<Option<Entry>>,
+    next_sample: Cell<Ticks>,
+    sample_interval: Ticks,
+    inherited_usage: Totals,
+    usage: Cell<Totals>,
+}
+
+/// A frame that the thread has entered.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    frame: FrameIndex,
+    /// The depth of the stack at that moment.
+    depth: usize,
+}
+
+/// A timer or an external wait that has begun.
+pub(super) struct OpenTimer {
+    record: Record,
+    slot: Option<usize>,
+}
+
+impl ThreadLog {
+    /// `None` while the thread's locals are being destroyed.
+    pub(super) fn of_this_thread(recorder: &Arc<Shared>, role: ThreadRole) -> Option<Self> {
+        let is_ours = |log: &&ThreadLog| log.0.recorder.as_ptr() == Arc::as_ptr(recorder);
+        let find_or_add = |logs: &RefCell<Vec<ThreadLog>>| {
+            // An allocator or a panic hook that logs may get here from inside this very call.
+            let mut logs = logs.try_borrow_mut().ok()?;
+            if let Some(log) = logs.iter().find(is_ours) {
+                return Some(log.clone());
+            }
+            logs.retain(|log| log.0.recorder.strong_count() > 0);
+            let log = Self::new(recorder, role);
+            logs.push(log.clone());
+            Some(log)
+        };
+        LOGS.try_with(find_or_add).ok().flatten()
+    }
+
+    fn new(recorder: &Arc<Shared>, role: ThreadRole) -> Self {
+        let (lane, handover) = recorder.lanes.acquire(role, recorder.clock.now());
+        Self(Rc::new(Writer {
+            recorder: Arc::downgrade(recorder),
+            followers: recorder.profilers.follow(&lane.definition()),
+            lane,
+            frames: recorder.frames.clone(),
+            latest: Cell::new(handover.latest),
+            depth: Cell::new(0),
+            deep_stack: RefCell::default(),
+            stamps: Cell::new(handover.stamps),
+            timer_slots: Cell::new(0),
+            entered: Cell::new(None),
+            next_sample: Cell::new(if recorder.recording { 0 } else { Ticks::MAX }),
+            sample_interval: recorder.clock.ticks_in(USAGE_INTERVAL),
+            inherited_usage: handover.usage,
+            usage: Cell::new(handover.usage),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn thread(&self) -> ThreadId {
+        self.0.lane.id
+    }
+
+    /// The frame that this thread has entered, or else the newest (R7).
+    #[inline]
+    pub(crate) fn current_frame(&self) -> Option<FrameIndex> {
+        match self.0.entered.get() {
+            Some(entry) => Some(entry.frame),
+            None => self.0.frames.newest(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn begin_item(&self, item: &ItemStart, now: Ticks) {
+        let now = self.boundary(now);
+        self.push(&Record::item(item, self.current_frame(), now));
+        self.0.followers.tell(|| Live::BeginItem {
+            item: *item,
+            frame_number: item.frame.and_then(|frame| self.0.frames.number(frame)),
+            now,
+        });
+    }
+
+    #[inline]
+    pub(crate) fn end_item(&self, now: Ticks, panicked: bool) {
+        let now = self.boundary(now);
+        self.pop(|mut record| {
+            record.end_item(now, panicked);
+            self.0.lane.items.push(&record.0);
+        });
+        self.0.followers.tell(|| Live::End { now });
+    }
+
+    pub(crate) fn begin_span(&self, kind: SpanKind, now: Ticks) {
+        let now = self.boundary(now);
+        self.push(&Record::note(Note::Span(kind), self.owning_frame(), now));
+        self.0.followers.tell(|| Live::BeginSpan { kind, now });
+    }
+
+    pub(crate) fn end_span(&self, now: Ticks, ended_by: Option<JobId>) {
+        let now = self.boundary(now);
+        self.pop(|mut record| {
+            record.end_span(now, ended_by);
+            self.0.lane.notes.push(&record.0);
+        });
+        self.0.followers.tell(|| Live::End { now });
+    }
+
+    pub(crate) fn mark(&self, kind: MarkKind, now: Ticks) {
+        self.mark_in(self.owning_frame(), kind, now);
+    }
+
+    pub(super) fn mark_in(&self, frame: Option<FrameIndex>, kind: MarkKind, now: Ticks) {
+        self.note(Note::Mark(kind), frame, now);
+        self.0.followers.tell(|| Live::Mark(kind));
+    }
+
+    pub(super) fn count(&self, amount: Amount, now: Ticks) {
+        self.note(Note::Counter(amount), self.owning_frame(), now);
+        self.0.followers.tell(|| Live::Counter(amount));
+    }
+
+    /// `text` is at most `MAX_LINE_BYTES` long.
+    pub(super) fn log(&self, level: Level, text: &str, now: Ticks) {
+        let mut text_at = None;
+        for piece in text.as_bytes().chunks(size_of::<Words>()) {
+            let mut words = Words::default();
+            bytemuck::bytes_of_mut(&mut words)[..piece.len()].copy_from_slice(piece);
+            text_at.get_or_insert(self.0.lane.text.push(&words));
+        }
+        let line = LogLine {
+            job: self.running_item().and_then(|(_, item)| item.job()),
+            level,
+            text_at: text_at.unwrap_or(0),
+            text_bytes: text.len() as u16,
+        };
+        self.note(Note::Log(line), self.owning_frame(), now);
+        self.0.followers.tell(|| Live::Log { level, text });
+    }
+
+    pub(super) fn begin_timer(&self, kind: SpanKind, now: Ticks) -> OpenTimer {
+        let now = self.boundary(now);
+        let record = Record::note(Note::Span(kind), self.owning_frame(), now);
+        let in_use = self.0.timer_slots.get();
+        let slot = Some(in_use.trailing_ones() as usize).filter(|&slot| slot < VISIBLE_TIMERS);
+        if let Some(slot) = slot {
+            self.0.timer_slots.set(in_use | 1 << slot);
+            self.show(VISIBLE_DEPTH + slot, &record);
+        }
+        OpenTimer { record, slot }
+    }
+
+    pub(super) fn end_timer(&self, timer: &OpenTimer, now: Ticks) {
+        let now = self.boundary(now);
+        let mut record = timer.record;
+        record.end_span(now, None);
+        self.0.lane.notes.push(&record.0);
+        if let Some(slot) = timer.slot {
+            self.0.lane.open.hide(VISIBLE_DEPTH + slot);
+            self.0.timer_slots.update(|in_use| in_use & !(1 << slot));
+        }
+        self.0.followers.tell(|| Live::Timer(record));
+    }
+
+    /// Returns what to give to `leave`.
+    pub(super) fn enter(&self, frame: FrameIndex, now: Ticks) -> Option<Entry> {
+        self.mark_in(Some(frame), MarkKind::FrameEntered, self.boundary(now));
+        let depth = self.0.depth.get();
+        self.0.entered.replace(Some(Entry { frame, depth }))
+    }
+
+    pub(super) fn leave(&self, outer: Option<Entry>) {
+        self.0.entered.set(outer);
+    }
+
+    /// Notes that something starts or ends, and returns the time to record for it.
+    #[inline]
+    pub(super) fn boundary(&self, now: Ticks) -> Ticks {
+        let now = self.advance(now);
+        if now >= self.0.next_sample.get() {
+            self.sample_usage(now);
+        }
+        now
+    }
+
+    #[inline]
+    fn advance(&self, now: Ticks) -> Ticks {
+        let now = now.max(self.0.latest.get());
+        self.0.latest.set(now);
+        now
+    }
+
+    #[cold]
+    fn sample_usage(&self, now: Ticks) {
+        let Some(totals) = Totals::sample() else {
+            self.0.next_sample.set(Ticks::MAX);
+            return;
+        };
+        let totals = totals.after(self.0.inherited_usage);
+        self.0.usage.set(totals);
+        self.note(Note::Usage(totals), None, now);
+        let next = now.saturating_add(self.0.sample_interval);
+        self.0.next_sample.set(next);
+    }
+
+    fn note(&self, note: Note, frame: Option<FrameIndex>, now: Ticks) {
+        let record = Record::note(note, frame, self.advance(now));
+        self.0.lane.notes.push(&record.0);
+    }
+
+    /// The frame that what happens now belongs to. A frame job's work belongs to the job's frame.
+    /// A background job outlives frames, so its work belongs to the newest.
+    fn owning_frame(&self) -> Option<FrameIndex> {
+        let entered = self.0.entered.get();
+        match self.running_item() {
+            Some((level, item)) if entered.is_none_or(|entry| entry.depth <= level) => {
+                let own = item.item_frame();
+                own.filter(|_| item.item_priority() != Priority::Background)
+                    .or_else(|| self.0.frames.newest())
+            }
+            _ => self.current_frame(),
+        }
+    }
+
+    /// The innermost running item, and its level in the stack.
+    fn running_item(&self) -> Option<(usize, Record)> {
+        let at = |level: usize| match level.checked_sub(VISIBLE_DEPTH) {
+            None => (level, self.0.lane.open.get(level)),
+            Some(deep) => (level, self.0.deep_stack.borrow()[deep]),
+        };
+        let mut stack = (0..self.0.depth.get()).rev().map(at);
+        stack.find(|(_, record)| record.job().is_some())
+    }
+
+    #[inline]
+    fn show(&self, index: usize, record: &Record) {
+        let stamp = self.0.stamps.get() + 1;
+        self.0.stamps.set(stamp);
+        self.0.lane.open.show(index, record, stamp);
+    }
+
+    #[inline]
+    fn push(&self, record: &Record) {
+        let level = self.0.depth.get();
+        self.0.depth.set(level + 1);
+        if level < VISIBLE_DEPTH {
+            self.show(level, record);
+        } else {
+            self.push_deep(*record);
+        }
+    }
+
+    #[cold]
+    fn push_deep(&self, record: Record) {
+        self.0.deep_stack.borrow_mut().push(record);
+    }
+
+    /// Hands the top of the stack to `finish`, and only then hides it from readers.
+    #[inline]
+    fn pop(&self, finish: impl Fn(Record)) {
+        let level = self.0.depth.get().wrapping_sub(1);
+        if level < VISIBLE_DEPTH {
+            finish(self.0.lane.open.get(level));
+            self.0.lane.open.hide(level);
+        } else {
+            finish(self.pop_deep());
+        }
+        self.0.depth.set(level);
+    }
+
+    #[cold]
+    fn pop_deep(&self) -> Record {
+        let top = self.0.deep_stack.borrow_mut().pop();
+        top.expect("whatever ends has begun")
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.lane.release(Handover {
+            usage: self.usage.get(),
+            latest: self.latest.get(),
+            stamps: self.stamps.get(),
+        });
+    }
+}
