@@ -402,6 +402,19 @@ pub enum Level {
     Trace,
 }
 
+impl Level {
+    /// Its name in lower case.
+    pub fn key(self) -> &'static str {
+        match self {
+            Level::Error => "error",
+            Level::Warn => "warn",
+            Level::Info => "info",
+            Level::Debug => "debug",
+            Level::Trace => "trace",
+        }
+    }
+}
+
 /// A thread's running totals, from the OS. A platform that has none records none.
 ///
 /// A sample is taken as an item, span or frame starts or ends, if the thread's last one is old.

@@ -1,0 +1,187 @@
+//! Estimates each change, and gives its verdict.
+
+use std::collections::BTreeSet;
+
+use super::noise::{Estimate, Sample, mean};
+use super::run::Reading;
+use super::{Change, Measure, Run, Statistic, Verdict};
+use crate::analysis::MetricKind;
+use crate::format::Unit;
+
+/// A change of time under this part of the median frame is not worth a report, whatever its ratio.
+const NEGLIGIBLE_PART_OF_FRAME: f64 = 0.001;
+
+/// With fewer jobs, the median cannot tell the machine's drift from one job's change.
+const LEAST_JOBS_FOR_DRIFT: usize = 4;
+
+/// One measure in each base run and then each new run that has it.
+struct Row<'r> {
+    measure: &'r Measure,
+    readings: Vec<Reading>,
+    base_runs: usize,
+}
+
+pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> {
+    let measures: BTreeSet<_> = base.iter().flat_map(|run| run.readings.keys()).collect();
+    let rows: Vec<_> = measures
+        .into_iter()
+        .filter_map(|measure| Row::of(measure, base, new))
+        .collect();
+    let comparisons = rows.iter().filter(|row| row.measure.is_cost()).count();
+    let median_frame = rows.iter().find(|row| {
+        (row.measure.kind, row.measure.statistic) == (MetricKind::FrameTime, Statistic::P50)
+    });
+    let negligible = median_frame.map_or(0.0, |row| row.centres()[0]) * NEGLIGIBLE_PART_OF_FRAME;
+    let drift = Drift::of(&rows, base.len() + new.len(), negligible, comparisons);
+
+    let judge = |row: &Row| {
+        let plain = row.estimate(|_| 0.0);
+        let estimate = drift
+            .as_ref()
+            .and_then(|drift| drift.remove_from(row))
+            .unwrap_or(plain);
+        let ([base, new], unit) = (row.centres(), row.readings[0].unit);
+        let (change, margin) = (estimate.difference.exp_m1(), estimate.margin(comparisons));
+        let matters = estimate.is_clear(comparisons)
+            && change.abs() > threshold
+            // A job that took less time did not regress, even if the others gained more.
+            && (change > 0.0) == (plain.difference > 0.0)
+            && (unit != Unit::Nanoseconds || (change * base).abs().max((new - base).abs()) > negligible);
+        let verdict = match (matters, row.measure.is_cost()) {
+            (false, _) => Verdict::Same,
+            (true, false) => Verdict::Changed,
+            (true, true) if change > 0.0 => Verdict::Regression,
+            (true, true) => Verdict::Improvement,
+        };
+        let interval =
+            (estimate.difference - margin).exp_m1()..=(estimate.difference + margin).exp_m1();
+        Change {
+            measure: row.measure.clone(),
+            unit,
+            base,
+            new,
+            change,
+            interval,
+            verdict,
+        }
+    };
+    let mut changes: Vec<_> = rows.iter().map(judge).collect();
+    changes.sort_by(|a, b| {
+        a.verdict
+            .cmp(&b.verdict)
+            .then(b.change.abs().total_cmp(&a.change.abs()))
+    });
+    changes
+}
+
+impl<'r> Row<'r> {
+    /// `None` unless both sides have the measure, in one unit.
+    fn of(measure: &'r Measure, base: &[Run], new: &[Run]) -> Option<Row<'r>> {
+        let reading = |run: &Run| run.readings.get(measure).copied();
+        let mut readings: Vec<_> = base.iter().filter_map(reading).collect();
+        let base_runs = readings.len();
+        readings.extend(new.iter().filter_map(reading));
+        let one_unit = readings
+            .iter()
+            .all(|reading| reading.unit == readings[0].unit);
+        (readings.len() > base_runs && one_unit).then_some(Row {
+            measure,
+            readings,
+            base_runs,
+        })
+    }
+
+    /// The geometric mean of each side, or the plain mean where a run had zero.
+    fn centres(&self) -> [f64; 2] {
+        let (base, new) = self.readings.split_at(self.base_runs);
+        [base, new].map(|side| {
+            let values = side.iter().map(|reading| reading.value);
+            if values.clone().all(|value| value == side[0].value) {
+                side[0].value
+            } else if values.clone().any(|value| value == 0.0) {
+                mean(values)
+            } else {
+                mean(values.map(f64::ln)).exp()
+            }
+        })
+    }
+
+    /// Compares the sides, less an offset for each run.
+    fn estimate(&self, offset: impl Fn(usize) -> f64) -> Estimate {
+        let samples = self
+            .readings
+            .iter()
+            .enumerate()
+            .map(|(run, reading)| Sample {
+                log: reading.sample.log - offset(run),
+                ..reading.sample
+            });
+        let samples: Vec<_> = samples.collect();
+        Estimate::between(&samples[..self.base_runs], &samples[self.base_runs..])
+    }
+
+    /// How far each run lies from the mean of all runs.
+    fn deviations(&self) -> impl Iterator<Item = f64> {
+        let logs = self.readings.iter().map(|reading| reading.sample.log);
+        let centre = mean(logs.clone());
+        logs.map(move |log| log - centre)
+    }
+
+    fn is_frame_job_in_all(&self, runs: usize) -> bool {
+        self.readings.len() == runs && self.readings.iter().all(|reading| reading.follows_machine)
+    }
+}
+
+/// How much slower each run was as a whole: the median deviation of its jobs.
+///
+/// A busy or throttled machine slows every job of a run alike, often by more than the change that
+/// we look for. Taking that out leaves what is particular to each job.
+struct Drift<'r> {
+    jobs: BTreeSet<&'r Measure>,
+    /// For each run, the deviations of those jobs in rising order.
+    deviations: Vec<Vec<f64>>,
+}
+
+impl<'r> Drift<'r> {
+    /// `None` if there are too few jobs, or if most jobs clearly changed: that is no drift.
+    fn of(rows: &[Row<'r>], runs: usize, negligible: f64, comparisons: usize) -> Option<Drift<'r>> {
+        let is_witness =
+            |row: &&Row| row.is_frame_job_in_all(runs) && row.centres()[0] > negligible;
+        let witnesses: Vec<_> = rows.iter().filter(is_witness).collect();
+        let changed = witnesses
+            .iter()
+            .filter(|row| row.estimate(|_| 0.0).is_clear(comparisons));
+        if witnesses.len() < LEAST_JOBS_FOR_DRIFT || 2 * changed.count() >= witnesses.len() {
+            return None;
+        }
+        let mut deviations = vec![Vec::new(); runs];
+        for row in &witnesses {
+            deviations
+                .iter_mut()
+                .zip(row.deviations())
+                .for_each(|(run, own)| run.push(own));
+        }
+        deviations
+            .iter_mut()
+            .for_each(|run| run.sort_by(f64::total_cmp));
+        Some(Drift {
+            jobs: witnesses.iter().map(|row| row.measure).collect(),
+            deviations,
+        })
+    }
+
+    /// A job's change against the drift of the other jobs.
+    fn remove_from(&self, row: &Row) -> Option<Estimate> {
+        let own: Vec<_> = row.deviations().collect();
+        let drift = |run: usize| median_without(&self.deviations[run], own[run]);
+        self.jobs.contains(row.measure).then(|| row.estimate(drift))
+    }
+}
+
+/// The median of `sorted`, with one of its values left out.
+fn median_without(sorted: &[f64], left_out: f64) -> f64 {
+    let hole = sorted.partition_point(|&value| value < left_out);
+    let nth = |rank: usize| sorted[rank + usize::from(rank >= hole)];
+    let count = sorted.len() - 1;
+    f64::midpoint(nth((count - 1) / 2), nth(count / 2))
+}
