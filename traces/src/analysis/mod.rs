@@ -1,13 +1,27 @@
 //! A trace in memory, its metrics, and why its frames were late.
-#![allow(dead_code)]
+//!
+//! ```no_run
+//! use framewise_trace::analysis::{MetricKind, Trace};
+//!
+//! let trace = Trace::open("run.fwtrace")?;
+//! for metric in trace.metrics().of_kind(MetricKind::JobTime) {
+//!     println!("{metric}: {:?} ns", metric.stats().map(|stats| stats.p99));
+//! }
+//! if let Some(frame) = trace.worst_frame() {
+//!     print!("{}", trace.explain(frame));
+//! }
+//! # Ok::<(), framewise_trace::format::ReadError>(())
+//! ```
 
 pub mod diff;
+mod explain;
 pub mod export;
 mod metrics;
 mod model;
 pub mod report;
 mod series;
 
+pub use explain::{Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary};
 pub use metrics::{JobStats, Metric, MetricKind, Metrics, Stats};
 pub use model::{Activity, Entry, EntryId, FrameInfo, Lane, TimerSpan, Trace};
 pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};

@@ -284,6 +284,7 @@ impl Builder {
             by_releaser: OnceLock::new(),
             metrics: OnceLock::new(),
             job_stats: OnceLock::new(),
+            ordinary: OnceLock::new(),
         }
     }
 }

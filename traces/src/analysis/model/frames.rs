@@ -55,6 +55,11 @@ impl FrameInfo {
         !self.cut && !self.open
     }
 
+    /// Whether this is a frame thread: the one that began it, or the one that ended it.
+    pub(crate) fn runs_on(&self, thread: ThreadId) -> bool {
+        thread == self.begin_thread || thread == self.end_thread
+    }
+
     pub(crate) fn time(&self) -> Range<Nanos> {
         self.start..self.end
     }

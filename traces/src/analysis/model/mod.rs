@@ -27,6 +27,7 @@ pub(crate) use names::NameId;
 pub(crate) use record::{LAST_MOMENT, Shape};
 pub use timers::TimerSpan;
 
+use super::explain::OrdinaryFrames;
 use super::{JobStats, Metrics, Series};
 use crate::format::{
     Counter, Damage, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError, Reader,
@@ -61,6 +62,7 @@ pub struct Trace {
     by_releaser: OnceLock<lookup::JobIndex>,
     metrics: OnceLock<Metrics>,
     job_stats: OnceLock<Vec<JobStats>>,
+    pub(crate) ordinary: OnceLock<OrdinaryFrames>,
 }
 
 impl Trace {

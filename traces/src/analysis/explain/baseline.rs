@@ -1,0 +1,103 @@
+//! The ordinary frames that a frame is compared with.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use super::profile::Profile;
+use crate::analysis::model::NameId;
+use crate::analysis::{FrameInfo, Trace};
+
+/// How many ordinary frames make a baseline.
+const NEIGHBOURS: usize = 15;
+
+/// With fewer on-time frames in its own phase, a frame is compared with those of any phase.
+const FEWEST_OF_A_PHASE: usize = 3;
+
+/// How many profiles are kept for the next baseline.
+const KEPT: usize = 512;
+
+/// A trace's whole frames that were on time, by position.
+#[derive(Debug, Default)]
+pub(crate) struct OrdinaryFrames {
+    all: Vec<usize>,
+    by_phase: HashMap<Option<NameId>, Vec<usize>>,
+    profiles: Mutex<HashMap<usize, Arc<Profile>>>,
+}
+
+/// The profiles of some ordinary frames; none if the trace has no such frame.
+pub(super) struct Baseline(Vec<Arc<Profile>>);
+
+fn phase(trace: &Trace, frame: &FrameInfo) -> Option<NameId> {
+    frame.phase.map(|site| trace.names.of(site))
+}
+
+fn is_comparable(frame: &FrameInfo) -> bool {
+    frame.is_whole() && !frame.crowded
+}
+
+impl OrdinaryFrames {
+    fn new(trace: &Trace) -> OrdinaryFrames {
+        let mut ordinary = OrdinaryFrames::default();
+        for frame in (trace.frames().iter()).filter(|frame| is_comparable(frame) && !frame.late) {
+            ordinary.all.push(frame.position);
+            let of_phase = ordinary.by_phase.entry(phase(trace, frame)).or_default();
+            of_phase.push(frame.position);
+        }
+        ordinary
+    }
+
+    fn profile(&self, trace: &Trace, position: usize) -> Arc<Profile> {
+        let mut profiles = self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
+        if profiles.len() >= KEPT {
+            profiles.clear();
+        }
+        let new = || Arc::new(Profile::new(trace, &trace.frames()[position], None));
+        profiles.entry(position).or_insert_with(new).clone()
+    }
+}
+
+/// The [`NEIGHBOURS`] of `positions` that are nearest to `position` in their order, without it.
+fn nearest(positions: &[usize], position: usize) -> Vec<usize> {
+    let middle = positions.partition_point(|&other| other < position);
+    let last_start = positions.len().saturating_sub(NEIGHBOURS);
+    let start = middle.saturating_sub(NEIGHBOURS / 2).min(last_start);
+    let others = positions[start..]
+        .iter()
+        .filter(|&&other| other != position);
+    others.take(NEIGHBOURS).copied().collect()
+}
+
+impl Baseline {
+    pub fn new(trace: &Trace, frame: &FrameInfo) -> Baseline {
+        let ordinary = trace.ordinary.get_or_init(|| OrdinaryFrames::new(trace));
+        let of_phase = ordinary.by_phase.get(&phase(trace, frame));
+        let mut chosen = nearest(of_phase.map_or(&[], Vec::as_slice), frame.position);
+        if chosen.len() < FEWEST_OF_A_PHASE {
+            chosen = nearest(&ordinary.all, frame.position);
+        }
+        if chosen.is_empty() {
+            // Where every frame is late, one can still be far later than those around it.
+            let around = &trace.frames()[frame.position.saturating_sub(NEIGHBOURS)..];
+            let around = around.iter().take(2 * NEIGHBOURS + 1);
+            let shorter = around.filter(|other| other.duration() < frame.duration() / 3 * 2);
+            let comparable = shorter.filter(|other| is_comparable(other));
+            chosen = comparable.map(|other| other.position).collect();
+        }
+        let profile = |position| ordinary.profile(trace, position);
+        Baseline(chosen.into_iter().map(profile).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The median over the ordinary frames; 0 if there are none.
+    pub fn usual(&self, value: impl Fn(&Profile) -> u64) -> u64 {
+        let mut values: Vec<_> = self.0.iter().map(|profile| value(profile)).collect();
+        values.sort_unstable();
+        values
+            .get(values.len().saturating_sub(1) / 2)
+            .map_or(0, |&value| value)
+    }
+}

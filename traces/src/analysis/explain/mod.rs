@@ -1,0 +1,235 @@
+//! Why a frame took as long as it did.
+//!
+//! `path` walks the critical path, `profile` charges its time to accounts, `baseline` does the same
+//! for ordinary frames, `blame` shares out the difference, and `words` puts it in sentences.
+
+mod baseline;
+mod blame;
+mod cause;
+mod ender;
+mod ledger;
+mod off_core;
+mod path;
+mod profile;
+mod stall;
+mod summary;
+mod words;
+
+use std::fmt;
+
+pub(crate) use baseline::OrdinaryFrames;
+pub use cause::{Cause, CauseKind, Moment};
+pub use path::{Part, Segment};
+pub use stall::Stall;
+pub use summary::{Finding, Summary};
+
+use super::{FrameInfo, Trace};
+use crate::format::{Log, Nanos};
+use baseline::Baseline;
+use blame::Comparison;
+use ledger::{Account, Charge};
+use profile::{Profile, Route};
+use words::Time;
+
+/// Why a frame took as long as it did. It displays as a few paragraphs.
+///
+/// The text holds the engine's names and log lines as they are, so escape it for a terminal.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The frame.
+    pub frame: FrameInfo,
+    /// How long it took, against its budget and an ordinary frame.
+    pub headline: String,
+    /// The median duration of the frames that it was compared with, if there were any.
+    pub ordinary: Option<Nanos>,
+    /// What added to it, largest first. A cut frame has none.
+    pub causes: Vec<Cause>,
+    /// Its critical path, from its begin to its end with no gap. A cut frame has none.
+    pub path: Vec<Segment>,
+    /// The time of its frame jobs on all threads, and of the engine's own code on the path.
+    pub work: Nanos,
+    /// The time that it would take at least, with any number of cores.
+    pub span: Nanos,
+    /// What the analysis could not know.
+    pub notes: Vec<String>,
+    /// If the frame is open, who was waiting for what.
+    pub stalls: Vec<Stall>,
+    /// Its log lines.
+    pub logs: Vec<Log>,
+}
+
+impl Explanation {
+    /// The time that the path spent on one part. The parts add up to the frame.
+    pub fn time_in(&self, part: Part) -> Nanos {
+        let segments = self.path.iter().filter(|segment| segment.part == part);
+        segments.map(|s| s.span.time.end - s.span.time.start).sum()
+    }
+
+    /// The path's parts, as a sentence; `None` if there is no path.
+    pub fn path_sentence(&self) -> Option<String> {
+        let parts = Part::ALL.iter().map(|&part| (self.time_in(part), part));
+        let parts = parts.filter(|&(time, _)| time > 0);
+        let parts: Vec<_> =
+            (parts.map(|(time, part)| format!("{} {}", Time(time), part.label()))).collect();
+        (!parts.is_empty()).then(|| format!("The critical path: {}.", parts.join(", ")))
+    }
+
+    /// Its work, its span and what more cores could do, as a sentence; `None` if there is no path.
+    pub fn cores_sentence(&self) -> Option<String> {
+        let (work, span) = (Time(self.work), Time(self.span));
+        let verdict = match self.span > self.frame.budget {
+            true => "no number of cores would put it on time".into(),
+            false => format!("more cores could at best bring it down to {span}"),
+        };
+        let sentence = format!("Its work is {work} and its span {span}, so {verdict}.");
+        (!self.path.is_empty()).then_some(sentence)
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.headline)?;
+        for (rank, cause) in (1..).zip(&self.causes) {
+            writeln!(f, "\n{rank}. {}, +{}", cause.kind, Time(cause.time))?;
+            writeln!(f, "   {}\n   {}", cause.sentence, cause.remedy)?;
+        }
+        let stalls = self.stalls.iter().map(|stall| stall.sentence.clone());
+        let figures = self
+            .path_sentence()
+            .into_iter()
+            .chain(self.cores_sentence());
+        let logs = self.logs.iter().map(|log| {
+            let (time, level) = (Time(log.time.saturating_sub(self.frame.start)), log.level);
+            format!("Log at {time}, {level:?}: {}", log.message)
+        });
+        let paragraphs: [Vec<String>; 4] = [
+            stalls.collect(),
+            figures.collect(),
+            self.notes.clone(),
+            logs.collect(),
+        ];
+        for lines in paragraphs.iter().filter(|lines| !lines.is_empty()) {
+            writeln!(f, "\n{}", lines.join("\n"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Trace {
+    /// Explains one of this trace's frames. The ordinary frames that it studies are remembered, so
+    /// that explaining its neighbours costs little.
+    pub fn explain(&self, frame: &FrameInfo) -> Explanation {
+        let mut explanation = Explanation {
+            frame: *frame,
+            headline: words::headline(frame, None),
+            ordinary: None,
+            causes: Vec::new(),
+            path: Vec::new(),
+            work: 0,
+            span: 0,
+            notes: Vec::new(),
+            stalls: Vec::new(),
+            logs: self.logs_of(frame).cloned().collect(),
+        };
+        if frame.open {
+            explanation.stalls = stall::stalls(self, frame);
+        }
+        let analysed = self.compare(frame, true, |comparison, blamed, path| {
+            let (profile, baseline) = (comparison.profile, comparison.baseline);
+            explanation.ordinary = (!baseline.is_empty()).then(|| baseline.usual(|p| p.duration));
+            explanation.headline = words::headline(frame, explanation.ordinary);
+            explanation.causes = comparison.causes(&blamed);
+            explanation.path = path;
+            explanation.path.reverse();
+            (explanation.work, explanation.span) = (profile.work, profile.span);
+            explanation.notes = comparison.notes();
+        });
+        if analysed.is_none() {
+            explanation.notes.push(String::from(match frame.cut {
+                true => {
+                    "Some of this frame's events were overwritten or lost, so it has no causes. \
+                         Raise `ring_events`, save sooner, or use the flight recorder."
+                }
+                false => {
+                    "Too many frames were open at once to tell this one's causes. Drop each \
+                          `Frame` when it ends."
+                }
+            }));
+        }
+        explanation
+    }
+
+    /// Only the causes of [`explain`](Self::explain), for a list of many frames.
+    pub fn causes(&self, frame: &FrameInfo) -> Vec<Cause> {
+        let causes = self.compare(frame, false, |comparison, blamed, _| {
+            comparison.causes(&blamed)
+        });
+        causes.unwrap_or_default()
+    }
+
+    fn blame(&self, frame: &FrameInfo) -> Vec<(Account, Charge)> {
+        let blamed = self.compare(frame, false, |_, blamed, _| blamed);
+        blamed.unwrap_or_default()
+    }
+
+    /// Gives `report` the comparison, what it blames, and if wanted the path from its end.
+    fn compare<R>(
+        &self,
+        frame: &FrameInfo,
+        with_path: bool,
+        report: impl FnOnce(&Comparison<'_>, Vec<(Account, Charge)>, Vec<Segment>) -> R,
+    ) -> Option<R> {
+        let frame = self
+            .frame(frame.index)
+            .filter(|frame| !frame.cut && !frame.crowded)?;
+        let mut route = Route {
+            segments: with_path.then(Vec::new),
+            narrows: Vec::new(),
+        };
+        let comparison = Comparison {
+            trace: self,
+            frame,
+            profile: &Profile::new(self, frame, Some(&mut route)),
+            baseline: &Baseline::new(self, frame),
+        };
+        let blamed = comparison.blame(&route.narrows);
+        Some(report(
+            &comparison,
+            blamed,
+            route.segments.unwrap_or_default(),
+        ))
+    }
+}
+
+impl Comparison<'_> {
+    fn causes(&self, blamed: &[(Account, Charge)]) -> Vec<Cause> {
+        let cause = |(account, charge): &(Account, Charge)| self.cause(*account, charge);
+        blamed.iter().map(cause).collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.baseline.is_empty() {
+            notes.push(
+                "The trace has no ordinary frame to compare with, so each cause is given all of its \
+                 time on the critical path."
+                    .into(),
+            );
+        }
+        if self.trace.lanes().all(|lane| lane.usage().is_empty()) {
+            notes.push(
+                "The trace has no processor times, so computing cannot be told from sleeping or \
+                 from being preempted."
+                    .into(),
+            );
+        }
+        if self.profile.unaccounted > self.profile.duration / 10 {
+            let time = Time(self.profile.unaccounted);
+            notes.push(format!(
+                "For {time} the frame waited, and the trace does not show for what."
+            ));
+        }
+        notes
+    }
+}

@@ -1,0 +1,266 @@
+//! The sentences.
+
+use std::fmt;
+
+use super::blame::{Comparison, Growth};
+use super::ledger::{Account, Charge};
+use super::{Cause, CauseKind};
+use crate::analysis::{Entry, FrameInfo, Trace};
+use crate::format::{Nanos, SiteId, ThreadId};
+
+/// A duration to three figures, in a fitting unit.
+pub(super) struct Time(pub Nanos);
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (value, unit) = match self.0 {
+            0..1_000 => return write!(f, "{} ns", self.0),
+            1_000..999_500 => (self.0 as f64 / 1e3, "µs"),
+            999_500..999_500_000 => (self.0 as f64 / 1e6, "ms"),
+            _ => (self.0 as f64 / 1e9, "s"),
+        };
+        let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+        write!(f, "{value:.decimals$} {unit}")
+    }
+}
+
+/// As in `"flocking" (src/boids.rs:41)`.
+pub(super) fn named(trace: &Trace, site: SiteId) -> String {
+    match trace.site(site).filter(|site| !site.file.is_empty()) {
+        Some(site) => format!("\"{}\" ({}:{})", site.name, site.file, site.line),
+        None => format!("\"{}\"", trace.name(site)),
+    }
+}
+
+pub(super) fn thread(trace: &Trace, thread: ThreadId) -> String {
+    let name = trace.lane(thread).map_or("", |lane| lane.name());
+    format!("thread \"{name}\"")
+}
+
+pub(super) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(super) fn headline(frame: &FrameInfo, ordinary: Option<Nanos>) -> String {
+    let (number, time, budget) = (frame.number, Time(frame.duration()), Time(frame.budget));
+    let over = Time(frame.duration().saturating_sub(frame.budget));
+    let mut text = match (frame.open, frame.late) {
+        (true, _) => format!("Frame {number} had not ended after {time}; its budget is {budget}."),
+        (false, true) => format!("Frame {number} took {time}, {over} over its budget of {budget}."),
+        (false, false) => format!("Frame {number} took {time}, within its budget of {budget}."),
+    };
+    if let Some(ordinary) = ordinary {
+        text += &format!(" An ordinary frame takes {}.", Time(ordinary));
+    }
+    text
+}
+
+impl Comparison<'_> {
+    pub fn cause(&self, account: Account, charge: &Charge) -> Cause {
+        let (kind, trace) = (account.0, self.trace);
+        Cause {
+            kind,
+            job: (charge.site.filter(|_| kind != CauseKind::RingFull))
+                .map(|site| trace.name(site).to_owned()),
+            site: charge.site,
+            time: charge.time,
+            span: charge.span.clone(),
+            sentence: self.what_happened(account, charge) + &self.doubt(account),
+            remedy: remedy(trace, self.frame, kind, charge.site.is_some()),
+        }
+    }
+
+    fn what_happened(&self, account: Account, charge: &Charge) -> String {
+        let trace = self.trace;
+        let job = charge.site.map(|site| named(trace, site));
+        let has_name = job.is_some();
+        let job = job.unwrap_or_else(|| "a job".into());
+        let thread = thread(trace, charge.span.thread);
+        let waiter = charge.waiter.and_then(|id| trace.entry(id)?.site());
+        let waiter = waiter.map(|site| named(trace, site));
+        let time = Time(self.profile.path.time(account).max(charge.time));
+        let entry = charge.span.entry.and_then(|id| trace.entry(id));
+        let item_time = Time(entry.map_or(charge.time, Entry::duration));
+        let usually = match self.baseline.usual(|other| other.path.time(account)) {
+            0 => String::new(),
+            usual => format!(", against {} in an ordinary frame", Time(usual)),
+        };
+        match account.0 {
+            CauseKind::SlowJob | CauseKind::MoreWork => self.growth(account, &job),
+            CauseKind::BackgroundOnFrameThread => format!(
+                "While it waited for frame work, {thread} ran the background job {job}, whose \
+                 longest item took {item_time}."
+            ),
+            CauseKind::WorkersInBackground => format!(
+                "{} while {thread} was in the background job {job}, whose longest item took \
+                 {item_time}.",
+                waiter.map_or("Frame work went without help".into(), |job| format!(
+                    "The frame job {job} stood ready"
+                )),
+            ),
+            CauseKind::WaitedOnBackground => format!(
+                "{} waited {time} for the background job {job}.",
+                waiter.map_or("The frame thread".into(), |job| format!(
+                    "The frame job {job}"
+                )),
+            ),
+            CauseKind::BackgroundDependency => format!(
+                "{} depends on the background job {job}, and the frame waited {time} for it.",
+                waiter.map_or("A frame job".into(), |job| format!("The frame job {job}")),
+            ),
+            CauseKind::WaitedOnBlocking => {
+                format!(
+                    "The frame waited for {job}, which spent {time} inside `blocking`{usually}."
+                )
+            }
+            CauseKind::UndeclaredBlocking => format!(
+                "The job {job} slept in the kernel for {time} without `blocking`{usually}, and \
+                 held its seat meanwhile."
+            ),
+            CauseKind::Preempted => format!(
+                "The OS kept the frame's threads off their cores for {time}{usually}. The longest \
+                 stretch was on {thread}, {}.",
+                match entry {
+                    _ if has_name => format!("in {job}"),
+                    None if self.frame.runs_on(charge.span.thread) => "in its own code".into(),
+                    _ => "which had work to wake up for".into(),
+                },
+            ),
+            CauseKind::RingFull => format!(
+                "All {} job slots were in use, so {thread} spent {time} running jobs to make room.",
+                trace.header().settings.capacity,
+            ),
+            CauseKind::ExternalWait => format!(
+                "{} waited {time} for {job}, outside the scheduler{usually}.",
+                waiter.map_or("The frame".into(), |job| format!("The job {job}")),
+            ),
+            CauseKind::OutsideJobs if has_name => {
+                format!("The timer {job} on {thread} covers {time} outside any job{usually}.")
+            }
+            CauseKind::OutsideJobs => {
+                format!("The frame spent {time} on {thread} outside any job or timer{usually}.")
+            }
+        }
+    }
+
+    fn growth(&self, account: Account, job: &str) -> String {
+        let Some(name) = account.1 else {
+            return String::new();
+        };
+        let growth = Growth::new(name, self.profile, self.baseline);
+        let (time, usual) = (Time(growth.time), Time(growth.usual_time));
+        let items = count(growth.items, "item");
+        let charge = self
+            .profile
+            .everywhere
+            .0
+            .get(&(CauseKind::SlowJob, Some(name)));
+        let verb = match charge.is_some_and(|c| c.unsampled.max(c.off_core) > c.time / 2) {
+            true => "ran",
+            false => "computed",
+        };
+        let did = match account.0 {
+            CauseKind::MoreWork => format!("The job {job} had {items}, which took {time}"),
+            _ if growth.items > 1 => format!("The job {job} {verb} for {time} in {items}"),
+            _ => format!("The job {job} {verb} for {time}"),
+        };
+        match account.0 {
+            _ if self.baseline.is_empty() => format!("{did}."),
+            _ if growth.usual_time == 0 => format!("{did}. An ordinary frame does not run it."),
+            CauseKind::MoreWork => format!(
+                "{did}, against {} and {usual} in an ordinary frame.",
+                count(growth.usual_items, "item"),
+            ),
+            _ => format!("{did}, against {usual} in an ordinary frame."),
+        }
+    }
+
+    /// What the samples of processor use add, or cannot tell.
+    fn doubt(&self, account: Account) -> String {
+        let Some(charge) = self.profile.path.0.get(&account) else {
+            return String::new();
+        };
+        let much = |time: Nanos| time > charge.time / 4;
+        if much(charge.unsampled) {
+            " The trace has no processor times for it, so it may as well have slept or been \
+             preempted."
+                .into()
+        } else if much(charge.off_core) {
+            format!(
+                " For {} of that it was off its core. This platform counts no context switches, \
+                 so it either slept or was preempted.",
+                Time(charge.off_core),
+            )
+        } else if much(charge.asleep) {
+            format!(" It was asleep for {} of that.", Time(charge.asleep))
+        } else {
+            String::new()
+        }
+    }
+}
+
+pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, has_name: bool) -> String {
+    let (settings, cores) = (&trace.header().settings, trace.header().hardware.cores);
+    let text = match kind {
+        CauseKind::SlowJob => {
+            "Split it into a parallel job, spread it over frames, or move it to the Background tier."
+        }
+        CauseKind::MoreWork => {
+            "Cap the items of one frame and carry the rest over, or move them to the Background tier."
+        }
+        CauseKind::BackgroundOnFrameThread if settings.workers == 0 => {
+            "With no workers the frame thread runs all background work. Add a worker, or split the \
+             job into short batches."
+        }
+        CauseKind::BackgroundOnFrameThread if !frame.guard => {
+            "Turn the frame guard on, so that the frame thread starts no background item."
+        }
+        CauseKind::BackgroundOnFrameThread => {
+            "The guard lets the frame thread run background work that it waits for. Poll that work \
+             instead."
+        }
+        CauseKind::WorkersInBackground if !frame.guard => {
+            "Call `checkpoint` in it, or make it a parallel job and turn the frame guard on, which \
+             keeps its batches short. If it cannot be split, use `idle_workers`."
+        }
+        CauseKind::WorkersInBackground => {
+            "Call `checkpoint` in it, or make it a parallel job with no `batch`, which the guard \
+             keeps short. If it cannot be split, use `idle_workers`."
+        }
+        CauseKind::WaitedOnBackground => {
+            "Poll it instead of completing it: `Deferred` hands the result over once it is ready."
+        }
+        CauseKind::BackgroundDependency => {
+            "Drop the edge, and let the frame use the last finished result through `Deferred`. If \
+             the frame does need this one, give the job a frame priority."
+        }
+        CauseKind::WaitedOnBlocking => {
+            "Move the blocking call to a background job, and poll for its result."
+        }
+        CauseKind::UndeclaredBlocking => {
+            "Wrap the I/O, lock or sleep in `blocking`, so that its seat goes on working, and keep \
+             it out of what the frame waits for."
+        }
+        CauseKind::Preempted if cores > 0 && settings.workers >= cores => {
+            return format!(
+                "Use fewer workers: {} and the frame thread share {}. Then look for other busy \
+                 threads and programs.",
+                settings.workers,
+                count(cores.into(), "core"),
+            );
+        }
+        CauseKind::Preempted => {
+            "Look for busy threads outside the scheduler and for other programs, or use fewer workers."
+        }
+        CauseKind::RingFull => "Raise `capacity`, or schedule many small jobs as one parallel job.",
+        CauseKind::ExternalWait => {
+            "Look at what it waits for, or wait later, so that the wait overlaps other work."
+        }
+        CauseKind::OutsideJobs if has_name => "Move that code into jobs, or spread it over frames.",
+        CauseKind::OutsideJobs => {
+            "Put timers around the frame thread's own code to find it, and mark its waits with \
+             `external_wait`."
+        }
+    };
+    text.to_owned()
+}
