@@ -139,18 +139,16 @@ mod loom_tests {
         loom::model(|| {
             let ring = Arc::new(Ring::new(1));
             ring.push(&[1; 8]);
-            let writer = loom::thread::spawn({
+            let reader = loom::thread::spawn({
                 let ring = ring.clone();
-                move || {
-                    ring.push(&[2; 8]);
-                    ring.push(&[3; 8]);
-                }
+                move || ring.copy(0..u64::MAX)
             });
-            let copied = ring.copy(0..u64::MAX);
+            ring.push(&[2; 8]);
+            ring.push(&[3; 8]);
+            let copied = reader.join().unwrap();
             for (number, record) in (copied.first..).zip(&copied.records) {
                 assert_eq!(record[..2], [number + 1; 2]);
             }
-            writer.join().unwrap();
         });
     }
 }

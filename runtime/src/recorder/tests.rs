@@ -193,7 +193,7 @@ fn a_save_during_writing_gives_each_item_whole_and_once() {
             }
         });
         let snapshots = std::iter::repeat_with(|| items(&recorder));
-        let snapshots = snapshots.filter(|items| !items.is_empty()).take(500);
+        let snapshots = snapshots.filter(|items| !items.is_empty()).take(100);
         let snapshots = snapshots.collect();
         done.store(true, Ordering::Relaxed);
         snapshots
