@@ -32,7 +32,8 @@ pub(super) struct Lane {
     pub(super) notes: Ring,
     /// The text of the log lines in `notes`.
     pub(super) text: Ring,
-    /// What has begun and not ended: the stack, then the timers.
+    /// What has begun and not ended: the stack, then the timers. An item with nothing inside it is
+    /// not here, but is the draft in `items`.
     pub(super) open: OpenRecords,
     /// Nothing was written before this.
     pub(super) created: Ticks,
@@ -63,6 +64,16 @@ impl Lane {
         };
         let (id, role) = (self.id, owner.role);
         format::Thread { id, name, role }
+    }
+
+    /// What is running. A record moves from the draft to `open` to a ring, so reading them in that
+    /// order may find it twice, but cannot miss it.
+    pub(super) fn running(&self) -> Vec<Record> {
+        let draft = self.items.copy_draft().map(Record);
+        let mut open = self.open.copy();
+        let draft = draft.filter(|draft| !open.iter().any(|other| draft.is_same(&other.0)));
+        open.extend(draft);
+        open
     }
 
     pub(super) fn release(&self, handover: Handover) {
@@ -146,7 +157,6 @@ fn reuse(all: &[Arc<Lane>], name: &str, role: ThreadRole) -> Option<(Arc<Lane>, 
 pub(super) struct OpenRecords(Slots);
 
 impl OpenRecords {
-    #[inline]
     pub(super) fn show(&self, index: usize, record: &Record, stamp: u64) {
         let slot = self.0.get(index);
         slot.store_rest(&record.0);
@@ -155,19 +165,17 @@ impl OpenRecords {
     }
 
     /// For the lane's owner only.
-    #[inline]
     pub(super) fn get(&self, index: usize) -> Record {
         Record(self.0.get(index).load())
     }
 
     /// Call it once the record is in its ring.
-    #[inline]
     pub(super) fn hide(&self, index: usize) {
         // Release: a reader that misses the record here, and then reads the ring, finds it there.
         self.0.get(index).first().store(0, Ordering::Release);
     }
 
-    pub(super) fn copy(&self) -> Vec<Record> {
+    fn copy(&self) -> Vec<Record> {
         (0..VISIBLE_DEPTH + VISIBLE_TIMERS)
             .filter_map(|index| self.0.get(index).load_stamped())
             .filter(|words| words[0] != 0)

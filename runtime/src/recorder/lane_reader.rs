@@ -84,7 +84,7 @@ impl LaneReader {
     /// but is never missed.
     pub(super) fn copy(&mut self, cut: Option<Ticks>) -> LaneCopy {
         LaneCopy {
-            open: cut.map(|_| self.lane.open.copy()).unwrap_or_default(),
+            open: cut.map(|_| self.lane.running()).unwrap_or_default(),
             items: self.items.read(&self.lane.items),
             notes: self.notes.read(&self.lane.notes),
             cut,

@@ -111,12 +111,14 @@ const SITE: Field = Field::first(SITE_LIMIT.ilog2());
 const SEAT: Field = SITE.then(16);
 const VICTIM: Field = SEAT.then(16);
 const DEBT: Field = VICTIM.then(8);
-const SOURCE: Field = DEBT.then(2);
-const PRIORITY: Field = SOURCE.then(2);
+const SHARED: Field = DEBT.then(1);
+const CLAIMED: Field = SHARED.then(1);
+const PRIORITY: Field = CLAIMED.then(2);
 const SHARE: Field = PRIORITY.then(1);
 const BATCH: Field = SHARE.then(1);
 const HAS_TAG: Field = BATCH.then(1);
 
+const NO_SEAT: u16 = u16::MAX;
 const PRIORITIES: [Priority; 4] = [
     Priority::High,
     Priority::Normal,
@@ -129,25 +131,29 @@ const PRIORITIES: [Priority; 4] = [
 pub(super) struct Record(pub(super) Words);
 
 impl Record {
-    #[inline]
+    #[inline(always)]
     pub(super) fn item(item: &ItemStart, ran_in: Option<FrameIndex>, start: Ticks) -> Self {
-        let (release, releaser) = match item.released_by {
-            Release::Thread(thread) => (0_u8, u64::from(thread.0)),
-            Release::Parent(job) => (1, job.0.get()),
-            Release::Dependency(job) => (2, job.0.get()),
-            _ => unreachable!("the scheduler gives no other release"),
+        // Kinds and payloads are matched apart, so that the compiler needs no jump table.
+        let release: u8 = match item.released_by {
+            Release::Thread(_) => 0,
+            Release::Parent(_) => 1,
+            _ => 2,
         };
-        let (source, victim) = match item.source {
-            Source::Own => (0_u8, 0),
-            Source::Shared => (1, 0),
-            Source::Stolen(victim) => (2, victim),
-            _ => (3, 0),
+        let releaser = match item.released_by {
+            Release::Thread(thread) => thread.0.into(),
+            Release::Parent(job) | Release::Dependency(job) => job.0.get(),
+            _ => 0,
+        };
+        let victim = match item.source {
+            Source::Stolen(victim) => victim,
+            _ => NO_SEAT,
         };
         let details = SITE.put(item.site.id().0)
-            | SEAT.put(item.seat.unwrap_or(u16::MAX))
+            | SEAT.put(item.seat.unwrap_or(NO_SEAT))
             | VICTIM.put(victim)
             | DEBT.put(item.debt)
-            | SOURCE.put(source)
+            | SHARED.put(matches!(item.source, Source::Shared))
+            | CLAIMED.put(matches!(item.source, Source::Claimed))
             | PRIORITY.put(item.priority as u8)
             | SHARE.put(item.share)
             | BATCH.put(item.batch)
@@ -171,7 +177,6 @@ impl Record {
         Self(words)
     }
 
-    #[inline]
     pub(super) fn end_item(&mut self, end: Ticks, panicked: bool) {
         self.0[0] = end;
         self.0[3] |= PANICKED.put(panicked);
@@ -241,16 +246,16 @@ impl Record {
             site,
             tag: HAS_TAG.is_set(details).then_some(tag),
             priority: self.item_priority(),
-            seat: Some(SEAT.get(details) as u16).filter(|&seat| seat != u16::MAX),
+            seat: Some(SEAT.get(details) as u16).filter(|&seat| seat != NO_SEAT),
             // Another core's clock may run a little ahead.
             ready: clock.nanos(ready.min(start)),
             start: clock.nanos(start),
             end,
-            source: match SOURCE.get(details) {
-                0 => Source::Own,
-                1 => Source::Shared,
-                2 => Source::Stolen(VICTIM.get(details) as u16),
-                _ => Source::Claimed,
+            source: match VICTIM.get(details) as u16 {
+                NO_SEAT if SHARED.is_set(details) => Source::Shared,
+                NO_SEAT if CLAIMED.is_set(details) => Source::Claimed,
+                NO_SEAT => Source::Own,
+                victim => Source::Stolen(victim),
             },
             share: SHARE.is_set(details),
             debt: DEBT.get(details) as u8,

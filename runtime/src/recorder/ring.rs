@@ -4,19 +4,27 @@
 //! `written` is `n` and the slot of record `n - capacity - 1` is being overwritten. So a reader
 //! copies first, then loads `written` again, and keeps the records from `written - capacity` on.
 //! If it copied any word of record `n`, the two fences make that second load see at least `n`.
+//!
+//! A record may be drafted in its slot before its first word is known, which spares an item a copy.
+//! `drafts` is odd while one is, and guards the draft in the manner of a sequence lock.
 
 use std::ops::Range;
 
 use super::slots::{Slot, Slots, Words};
 use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 
+/// How many slots ahead the writer prefetches, so that a miss is over when it gets there.
+const PREFETCH_DISTANCE: usize = 4;
+
+/// One thread at a time may write to it. The writer's loads of its own stores are Relaxed.
 pub(super) struct Ring {
     /// One more than `capacity`: the extra one is for the record being written.
     slots: Slots,
     capacity: usize,
     written: AtomicU64,
-    /// The slot of record `written`. Only the writer uses it, to spare a division.
+    /// The slot of record `written`. It spares the writer a division.
     next_slot: AtomicUsize,
+    drafts: AtomicU64,
 }
 
 /// Consecutive records copied out of a ring.
@@ -39,25 +47,81 @@ impl Ring {
             capacity,
             written: AtomicU64::new(0),
             next_slot: AtomicUsize::new(0),
+            drafts: AtomicU64::new(0),
         }
     }
 
-    /// Adds a record and returns its number. One thread at a time may call this.
-    #[inline]
+    /// Adds a record and returns its number. There must be no draft.
     pub(super) fn push(&self, record: &Words) -> u64 {
-        // Relaxed: only the writer stores to these two.
+        self.next().store_rest(record);
+        self.publish(record[0], || {})
+    }
+
+    /// Writes all but the first word of the next record. There must be no draft.
+    #[inline(always)]
+    pub(super) fn draft(&self, record: &Words) {
+        let drafts = self.drafts();
+        self.next().store_rest(record);
+        self.set_drafts(drafts + 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_draft(&self) -> bool {
+        self.drafts() % 2 == 1
+    }
+
+    /// Makes the draft a record.
+    #[inline(always)]
+    pub(super) fn finish_draft(&self, first_word: u64) {
+        let drafts = self.drafts();
+        self.publish(first_word, || self.set_drafts(drafts + 1));
+    }
+
+    /// Forgets the draft. Put it first where a reader will look next.
+    pub(super) fn drop_draft(&self) {
+        self.set_drafts(self.drafts() + 1);
+    }
+
+    /// The draft, whose first word means nothing. Any thread may call this.
+    pub(super) fn copy_draft(&self) -> Option<Words> {
+        // Acquire pairs with `set_drafts`: a draft is whole, and one that has gone is found later.
+        let drafts = self.drafts.load(Ordering::Acquire);
+        let words = self.next().load();
+        // Pairs with the fence in `store_rest`, and the store to `next_slot`.
+        fence(Ordering::Acquire);
+        (drafts % 2 == 1 && self.drafts.load(Ordering::Acquire) == drafts).then_some(words)
+    }
+
+    #[inline(always)]
+    fn drafts(&self) -> u64 {
+        self.drafts.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    fn set_drafts(&self, drafts: u64) {
+        // Release: see `copy_draft`.
+        self.drafts.store(drafts, Ordering::Release);
+    }
+
+    #[inline(always)]
+    fn next(&self) -> Slot<'_> {
+        self.slots.get(self.next_slot.load(Ordering::Relaxed))
+    }
+
+    #[inline(always)]
+    fn publish(&self, first_word: u64, before_moving_on: impl FnOnce()) -> u64 {
         let number = self.written.load(Ordering::Relaxed);
         let index = self.next_slot.load(Ordering::Relaxed);
-        let slot = self.slots.get(index);
-        slot.store_rest(record);
+        self.slots.prefetch(index + PREFETCH_DISTANCE);
+        let next = if index == self.capacity { 0 } else { index + 1 };
         // Relaxed: the fence in `store_rest` covers this word too.
-        slot.first().store(record[0], Ordering::Relaxed);
+        let first = self.slots.get(index).first();
+        first.store(first_word, Ordering::Relaxed);
         // Release publishes the record.
         self.written.store(number + 1, Ordering::Release);
-
-        let next = if index == self.capacity { 0 } else { index + 1 };
-        self.next_slot.store(next, Ordering::Relaxed);
-        self.slots.get(next).prefetch();
+        before_moving_on();
+        // Release: whoever looks for a draft in the new slot sees that the old one is over.
+        self.next_slot.store(next, Ordering::Release);
         number
     }
 
@@ -144,11 +208,29 @@ mod loom_tests {
                 move || ring.copy(0..u64::MAX)
             });
             ring.push(&[2; 8]);
-            ring.push(&[3; 8]);
+            ring.draft(&[3; 8]);
+            ring.finish_draft(3);
             let copied = reader.join().unwrap();
             for (number, record) in (copied.first..).zip(&copied.records) {
                 assert_eq!(record[..2], [number + 1; 2]);
             }
+        });
+    }
+
+    #[test]
+    fn a_draft_that_ends_during_a_save_is_found_as_a_draft_or_a_record() {
+        loom::model(|| {
+            let ring = Arc::new(Ring::new(1));
+            ring.draft(&[1; 8]);
+            let reader = loom::thread::spawn({
+                let ring = ring.clone();
+                move || (ring.copy_draft(), ring.copy(0..u64::MAX).records)
+            });
+            ring.finish_draft(1);
+            ring.draft(&[2; 8]);
+            let (draft, records) = reader.join().unwrap();
+            assert!(draft.is_none_or(|words| words[1] != 0), "never written");
+            assert!(draft.iter().chain(&records).any(|w| w[1] == 1), "lost");
         });
     }
 }

@@ -3,6 +3,8 @@
 //! Every word is an atomic, so a racing read is not undefined: it gives a mixture of two records.
 //! Each user of this module detects that in the manner of a sequence lock, and discards the read.
 
+use std::ptr::NonNull;
+
 use crate::sync::atomic::{AtomicU64, Ordering, fence};
 
 /// The words in a record.
@@ -11,34 +13,62 @@ pub(super) const WORDS: usize = if cfg!(loom) { 2 } else { 8 };
 pub(super) type Words = [u64; 8];
 
 pub(super) struct Slots {
-    words: Box<[AtomicU64]>,
-    /// The first word that starts a cache line.
-    first: usize,
+    /// The part of `_words` that starts at a cache line, kept to spare each item the arithmetic.
+    aligned: NonNull<[[AtomicU64; WORDS]]>,
+    _words: Vec<AtomicU64>,
 }
 
+// SAFETY: `aligned` only ever gives shared references to the atomics that `_words` owns.
+unsafe impl Send for Slots {}
+// SAFETY: as above.
+unsafe impl Sync for Slots {}
+
 impl Slots {
-    /// The OS backs a large allocation with memory only as it is written, provided that it is asked
-    /// for as zeroes and with ordinary alignment. So the slots are aligned by hand.
-    #[cfg(not(loom))]
     pub(super) fn new(count: usize) -> Self {
-        // SAFETY: zero bits are a valid `AtomicU64`.
-        let words: Box<[AtomicU64]> =
-            unsafe { Box::new_zeroed_slice((count + 1) * WORDS).assume_init() };
-        let first = words.as_ptr().addr().wrapping_neg() % size_of::<Words>() / size_of::<u64>();
-        Self { words, first }
+        let words = zeroed_words((count + 1) * WORDS);
+        let first = words.as_ptr().addr().wrapping_neg() / size_of::<AtomicU64>() % WORDS;
+        Self {
+            aligned: NonNull::from(&words[first..].as_chunks().0[..count]),
+            _words: words,
+        }
     }
 
-    #[cfg(loom)]
-    pub(super) fn new(count: usize) -> Self {
-        let words = (0..count * WORDS).map(|_| AtomicU64::new(0)).collect();
-        Self { words, first: 0 }
+    #[inline(always)]
+    fn all(&self) -> &[[AtomicU64; WORDS]] {
+        // SAFETY: it points into the heap buffer of `_words`, which is never resized or borrowed
+        // mutably, and lives as long as `self`.
+        unsafe { self.aligned.as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, index: usize) -> Slot<'_> {
-        let words = self.words[self.first + index * WORDS..].first_chunk();
-        Slot(words.expect("the index is within the slots"))
+        Slot(&self.all()[index])
     }
+
+    /// Starts to bring a slot into the cache. The index need not be valid.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, index: usize) {
+        let _slot = self.all().as_ptr().wrapping_add(index);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(_slot.cast());
+        }
+    }
+}
+
+/// The OS backs a large allocation with memory only as it is written, provided that it is asked for
+/// as zeroes and with ordinary alignment. That is why the slots are aligned by hand.
+#[cfg(not(loom))]
+fn zeroed_words(count: usize) -> Vec<AtomicU64> {
+    // SAFETY: zero bits are a valid `AtomicU64`.
+    unsafe { Box::new_zeroed_slice(count).assume_init() }.into_vec()
+}
+
+#[cfg(loom)]
+fn zeroed_words(count: usize) -> Vec<AtomicU64> {
+    (0..count).map(|_| AtomicU64::new(0)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -46,12 +76,12 @@ pub(super) struct Slot<'a>(&'a [AtomicU64; WORDS]);
 
 impl<'a> Slot<'a> {
     /// The first word: a ring's time of writing, or a stamp that guards the other words.
-    #[inline]
+    #[inline(always)]
     pub(super) fn first(self) -> &'a AtomicU64 {
         &self.0[0]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(self) -> Words {
         let mut words = Words::default();
         for (word, atomic) in words.iter_mut().zip(self.0) {
@@ -62,12 +92,12 @@ impl<'a> Slot<'a> {
     }
 
     /// Stores all but the first word.
-    #[inline]
+    #[inline(always)]
     pub(super) fn store_rest(self, words: &Words) {
         // Whoever reads one of these words, and then fences, also sees the earlier store that
         // declared the old record dead. On x86 this only restrains the compiler.
         fence(Ordering::Release);
-        for (word, atomic) in words.iter().zip(self.0).skip(1) {
+        for (word, atomic) in words[1..].iter().zip(&self.0[1..]) {
             atomic.store(*word, Ordering::Relaxed);
         }
     }
@@ -83,16 +113,5 @@ impl<'a> Slot<'a> {
         fence(Ordering::Acquire);
         // Acquire: the caller may look elsewhere for a record that has gone.
         (self.first().load(Ordering::Acquire) == stamp).then_some(words)
-    }
-
-    /// Starts to bring the slot into the cache.
-    #[inline]
-    pub(super) fn prefetch(self) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast());
-        }
     }
 }

@@ -165,7 +165,7 @@ fn items_nest_to_any_depth_and_the_outer_ones_show_as_open() {
         log.begin_item(&plain_item(number), recorder.now());
     }
     let open = items(&recorder);
-    assert_eq!(open.len(), lane::VISIBLE_DEPTH);
+    assert_eq!(open.len(), lane::VISIBLE_DEPTH + 1, "and the innermost");
     assert!(open.iter().all(|item| item.end.is_none()));
 
     for _ in 0..200 {

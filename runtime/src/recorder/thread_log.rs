@@ -15,6 +15,7 @@ use super::frame_table::FrameTable;
 use super::lane::{Handover, Lane, VISIBLE_DEPTH, VISIBLE_TIMERS};
 use super::profilers::{Followers, Live};
 use super::record::{Amount, ItemStart, LogLine, Note, Record};
+use super::ring::Ring;
 use super::slots::Words;
 use super::usage::Totals;
 
@@ -118,10 +119,12 @@ impl ThreadLog {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin_item(&self, item: &ItemStart, now: Ticks) {
         let now = self.boundary(now);
-        self.push(&Record::item(item, self.current_frame(), now));
+        self.stack_the_draft();
+        let record = Record::item(item, self.current_frame(), now);
+        self.0.lane.items.draft(&record.0);
         self.0.followers.tell(|| Live::BeginItem {
             item: *item,
             frame_number: item.frame.and_then(|frame| self.0.frames.number(frame)),
@@ -129,28 +132,34 @@ impl ThreadLog {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_item(&self, now: Ticks, panicked: bool) {
         let now = self.boundary(now);
-        self.pop(|mut record| {
-            record.end_item(now, panicked);
-            self.0.lane.items.push(&record.0);
-        });
+        let items = &self.0.lane.items;
+        if items.has_draft() && !panicked {
+            items.finish_draft(now);
+        } else {
+            self.end_stacked_item(now, panicked);
+        }
         self.0.followers.tell(|| Live::End { now });
+    }
+
+    #[inline(never)]
+    fn end_stacked_item(&self, now: Ticks, panicked: bool) {
+        self.stack_the_draft();
+        self.pop(&self.0.lane.items, |record| record.end_item(now, panicked));
     }
 
     pub(crate) fn begin_span(&self, kind: SpanKind, now: Ticks) {
         let now = self.boundary(now);
+        self.stack_the_draft();
         self.push(&Record::note(Note::Span(kind), self.owning_frame(), now));
         self.0.followers.tell(|| Live::BeginSpan { kind, now });
     }
 
     pub(crate) fn end_span(&self, now: Ticks, ended_by: Option<JobId>) {
         let now = self.boundary(now);
-        self.pop(|mut record| {
-            record.end_span(now, ended_by);
-            self.0.lane.notes.push(&record.0);
-        });
+        self.pop(&self.0.lane.notes, |record| record.end_span(now, ended_by));
         self.0.followers.tell(|| Live::End { now });
     }
 
@@ -213,6 +222,7 @@ impl ThreadLog {
     /// Returns what to give to `leave`.
     pub(super) fn enter(&self, frame: FrameIndex, now: Ticks) -> Option<Entry> {
         self.mark_in(Some(frame), MarkKind::FrameEntered, self.boundary(now));
+        self.stack_the_draft();
         let depth = self.0.depth.get();
         self.0.entered.replace(Some(Entry { frame, depth }))
     }
@@ -272,6 +282,7 @@ impl ThreadLog {
 
     /// The innermost running item, and its level in the stack.
     fn running_item(&self) -> Option<(usize, Record)> {
+        self.stack_the_draft();
         let at = |level: usize| match level.checked_sub(VISIBLE_DEPTH) {
             None => (level, self.0.lane.open.get(level)),
             Some(deep) => (level, self.0.deep_stack.borrow()[deep]),
@@ -280,46 +291,51 @@ impl ThreadLog {
         stack.find(|(_, record)| record.job().is_some())
     }
 
-    #[inline]
     fn show(&self, index: usize, record: &Record) {
         let stamp = self.0.stamps.get() + 1;
         self.0.stamps.set(stamp);
         self.0.lane.open.show(index, record, stamp);
     }
 
-    #[inline]
+    /// Most items hold nothing, and go straight into their ring as a draft. One moves onto the
+    /// stack only when something happens inside it.
+    #[inline(always)]
+    fn stack_the_draft(&self) {
+        if self.0.lane.items.has_draft() {
+            self.move_draft();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn move_draft(&self) {
+        let items = &self.0.lane.items;
+        if let Some(draft) = items.copy_draft() {
+            self.push(&Record(draft));
+            items.drop_draft();
+        }
+    }
+
     fn push(&self, record: &Record) {
-        let level = self.0.depth.get();
-        self.0.depth.set(level + 1);
+        let level = self.0.depth.replace(self.0.depth.get() + 1);
         if level < VISIBLE_DEPTH {
             self.show(level, record);
         } else {
-            self.push_deep(*record);
+            self.0.deep_stack.borrow_mut().push(*record);
         }
     }
 
-    #[cold]
-    fn push_deep(&self, record: Record) {
-        self.0.deep_stack.borrow_mut().push(record);
-    }
-
-    /// Hands the top of the stack to `finish`, and only then hides it from readers.
-    #[inline]
-    fn pop(&self, finish: impl Fn(Record)) {
-        let level = self.0.depth.get().wrapping_sub(1);
-        if level < VISIBLE_DEPTH {
-            finish(self.0.lane.open.get(level));
-            self.0.lane.open.hide(level);
-        } else {
-            finish(self.pop_deep());
-        }
+    /// Moves the top of the stack into `ring`, and only then hides it from readers.
+    fn pop(&self, ring: &Ring, finish: impl FnOnce(&mut Record)) {
+        let level = self.0.depth.get() - 1;
         self.0.depth.set(level);
-    }
-
-    #[cold]
-    fn pop_deep(&self) -> Record {
-        let top = self.0.deep_stack.borrow_mut().pop();
-        top.expect("whatever ends has begun")
+        let deep = self.0.deep_stack.borrow_mut().pop();
+        let mut record = deep.unwrap_or_else(|| self.0.lane.open.get(level));
+        finish(&mut record);
+        ring.push(&record.0);
+        if deep.is_none() {
+            self.0.lane.open.hide(level);
+        }
     }
 }
 
