@@ -13,6 +13,7 @@
 //! # Ok::<(), framewise_trace::format::ReadError>(())
 //! ```
 
+pub mod budgets;
 pub mod diff;
 mod explain;
 pub mod export;

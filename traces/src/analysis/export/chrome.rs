@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{frame_number, priority, released_by, source};
+use crate::analysis::report::write_json;
 use crate::analysis::{Entry, Lane, Trace};
 use crate::format::{Item, MarkKind, Nanos, SpanKind};
 
@@ -21,10 +22,10 @@ pub fn chrome(trace: &Trace, out: impl Write) -> io::Result<()> {
     export
         .out
         .write_all(b"{\"displayTimeUnit\":\"ns\",\"otherData\":")?;
-    serde_json::to_writer(&mut export.out, trace.keys())?;
+    write_json(&mut export.out, trace.keys())?;
     export.out.write_all(b",\"traceEvents\":[\n")?;
     let process = Event::new("M", "", "process_name", 0).args(json!({ "name": "Framewise" }));
-    serde_json::to_writer(&mut export.out, &process)?;
+    write_json(&mut export.out, &process)?;
     export.frames()?;
     trace.lanes().try_for_each(|lane| export.lane(lane))?;
     export.logs()?;
@@ -129,7 +130,7 @@ struct Export<'t, W: Write> {
 impl<'t, W: Write> Export<'t, W> {
     fn put(&mut self, event: impl Serialize) -> io::Result<()> {
         self.out.write_all(b",\n")?;
-        Ok(serde_json::to_writer(&mut self.out, &event)?)
+        write_json(&mut self.out, &event)
     }
 
     fn next_id(&mut self) -> Option<u64> {

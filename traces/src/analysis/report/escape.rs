@@ -1,6 +1,9 @@
 //! Keeps text from a trace from being taken for anything else.
 
 use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::Serialize;
 
 /// `text` on one line, with each character that a terminal would obey spelt out, as in `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -40,6 +43,26 @@ pub(super) fn markdown(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// Writes `value` as JSON on one line. It also escapes the characters that JSON allows as they are
+/// but a terminal would obey.
+pub fn write_json(out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    struct Inert;
+    impl serde_json::ser::Formatter for Inert {
+        fn write_string_fragment<W: ?Sized + Write>(
+            &mut self,
+            out: &mut W,
+            mut text: &str,
+        ) -> io::Result<()> {
+            while let Some((at, obeyed)) = text.char_indices().find(|&(_, c)| is_obeyed(c)) {
+                write!(out, "{}\\u{:04x}", &text[..at], u32::from(obeyed))?;
+                text = &text[at + obeyed.len_utf8()..];
+            }
+            out.write_all(text.as_bytes())
+        }
+    }
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use std::fmt;
 
 use comfy_table::{CellAlignment, presets};
 
-pub use escape::printable;
+pub use escape::{printable, write_json};
 pub use quantity::quantity;
 
 /// Lines and tables. It displays as text for a terminal.

@@ -1,0 +1,93 @@
+//! `framewise frames`.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use framewise_trace::analysis::FrameInfo;
+use framewise_trace::analysis::report::Column::{Number, Text};
+use framewise_trace::analysis::report::Report;
+use serde_json::json;
+
+use crate::input;
+use crate::output::{Failure, Form, Outcome, time};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .fwtrace file
+    trace: PathBuf,
+    /// Only the N longest frames, longest first
+    #[arg(long, value_name = "N")]
+    worst: Option<usize>,
+    /// Only the frames that took longer than their budget
+    #[arg(long)]
+    late: bool,
+    #[command(flatten)]
+    form: Form,
+}
+
+pub fn run(args: Args) -> Result<Outcome, Failure> {
+    let trace = input::open(&args.trace)?;
+    let mut frames: Vec<_> = trace
+        .frames()
+        .iter()
+        .filter(|frame| frame.late || !args.late)
+        .collect();
+    if let Some(count) = args.worst {
+        frames.sort_by_key(|frame| Reverse(frame.duration()));
+        frames.truncate(count);
+    }
+    let phase = |frame: &FrameInfo| frame.phase.map(|phase| trace.name(phase));
+    let as_json = |frame: &&FrameInfo| {
+        json!({
+            "frame": frame.number,
+            "start_ns": frame.start,
+            "duration_ns": frame.duration(),
+            "budget_ns": frame.budget,
+            "phase": phase(frame),
+            "late": frame.late,
+            "cut": frame.cut,
+            "open": frame.open,
+        })
+    };
+    let as_row = |frame: &&FrameInfo| {
+        let notes = [
+            (frame.late, "late"),
+            (frame.cut, "cut"),
+            (frame.open, "open"),
+        ];
+        let notes: Vec<_> = notes
+            .into_iter()
+            .filter_map(|(holds, note)| holds.then_some(note))
+            .collect();
+        [
+            frame.number.to_string(),
+            format!("{:.3} s", frame.start as f64 / 1e9),
+            time(frame.duration()),
+            time(frame.budget),
+            phase(frame).unwrap_or_default().to_owned(),
+            notes.join(", "),
+        ]
+    };
+    let report = || {
+        let mut report = Report::default();
+        let columns = [
+            Number("frame"),
+            Number("start"),
+            Number("time"),
+            Number("budget"),
+            Text("phase"),
+            Text("notes"),
+        ];
+        report.table(columns, frames.iter().map(as_row));
+        let none = if args.late {
+            "No late frames."
+        } else {
+            "No frames."
+        };
+        report.lines(frames.is_empty().then(|| none.to_owned()));
+        report
+    };
+    args.form
+        .print(|| frames.iter().map(as_json).collect(), report)?;
+    Ok(Outcome::Fine)
+}
