@@ -27,7 +27,9 @@ pub(super) struct Growth {
 
 impl Growth {
     pub fn new(name: NameId, profile: &Profile, baseline: &Baseline) -> Growth {
-        let time = |profile: &Profile| profile.everywhere.time((CauseKind::SlowJob, Some(name)));
+        let account = (CauseKind::SlowJob, Some(name));
+        // A later frame's job counts only where this frame queued behind it.
+        let time = |p: &Profile| p.everywhere.time(account).max(p.path.time(account));
         let items = |profile: &Profile| profile.items.get(&name).map_or(0, |&items| items);
         Growth {
             time: time(profile),

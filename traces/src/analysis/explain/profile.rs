@@ -128,6 +128,8 @@ impl Profile {
             let Some(entry) = stretch.entry else { continue };
             let is_first = stretch.time.start == entry.start();
             match entry.shape() {
+                // Where frames overlap, the next one's jobs would count twice.
+                Shape::Item(_) if entry.frame() > Some(frame.index) && !is_background(entry) => {}
                 Shape::Item(_) if !is_background(entry) => {
                     if is_first {
                         *self.items.entry(entry.name_id()).or_default() += 1;

@@ -2,8 +2,9 @@
 
 use super::Moment;
 use super::ender::{LONGEST_CHAIN, pending};
-use super::words::{Time, count, named, thread};
+use super::words::{Time, named, thread};
 use crate::analysis::model::Shape;
+use crate::analysis::report::counted;
 use crate::analysis::{Entry, FrameInfo, Lane, Trace};
 use crate::format::{JobId, Nanos, Wait, WaitCall};
 
@@ -126,7 +127,7 @@ fn hold_up(trace: &Trace, mut job: JobId, now: Nanos) -> String {
     let mut text = " That".to_owned();
     let skipped = links.len().saturating_sub(NAMED_LINKS);
     if skipped > 0 {
-        text += &format!(", through {},", count(skipped as u64, "other job"));
+        text += &format!(", through {},", counted(skipped, "other job"));
     }
     for &site in &links[skipped..] {
         text += &format!(" depends on {}, which", named(trace, site));

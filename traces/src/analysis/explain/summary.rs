@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use super::ledger::Account;
 use super::profile::Profile;
-use super::words::{Time, count, named, remedy};
+use super::words::{Time, named, remedy};
 use super::{CauseKind, Charge};
+use crate::analysis::report::counted;
 use crate::analysis::{FrameInfo, Trace};
 use crate::format::{Nanos, SiteId};
 
@@ -185,7 +186,7 @@ fn warning(trace: &Trace, finding: &Finding) -> String {
         CauseKind::UndeclaredBlocking => format!("The job {job} slept without `blocking`"),
         _ => "Scheduling had to make room in a full ring".into(),
     };
-    let frames = count(finding.frames.len() as u64, "on-time frame");
+    let frames = counted(finding.frames.len(), "on-time frame");
     let (worst, number) = (Time(finding.worst), finding.frames[0]);
     format!("{what} in {frames}, for up to {worst} (frame {number}).")
 }

@@ -5,22 +5,16 @@ use std::fmt;
 use super::blame::{Comparison, Growth};
 use super::ledger::{Account, Charge};
 use super::{Cause, CauseKind};
+use crate::analysis::report::{counted, quantity};
 use crate::analysis::{Entry, FrameInfo, Trace};
-use crate::format::{Nanos, SiteId, ThreadId};
+use crate::format::{Nanos, SiteId, ThreadId, Unit};
 
-/// A duration to three figures, in a fitting unit.
+/// Displays a duration in a fitting unit.
 pub(super) struct Time(pub Nanos);
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (value, unit) = match self.0 {
-            0..1_000 => return write!(f, "{} ns", self.0),
-            1_000..999_500 => (self.0 as f64 / 1e3, "µs"),
-            999_500..999_500_000 => (self.0 as f64 / 1e6, "ms"),
-            _ => (self.0 as f64 / 1e9, "s"),
-        };
-        let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
-        write!(f, "{value:.decimals$} {unit}")
+        f.write_str(&quantity(self.0 as f64, Unit::Nanoseconds))
     }
 }
 
@@ -35,10 +29,6 @@ pub(super) fn named(trace: &Trace, site: SiteId) -> String {
 pub(super) fn thread(trace: &Trace, thread: ThreadId) -> String {
     let name = trace.lane(thread).map_or("", |lane| lane.name());
     format!("thread \"{name}\"")
-}
-
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub(super) fn headline(frame: &FrameInfo, ordinary: Option<Nanos>) -> String {
@@ -149,7 +139,7 @@ impl Comparison<'_> {
         };
         let growth = Growth::new(name, self.profile, self.baseline);
         let (time, usual) = (Time(growth.time), Time(growth.usual_time));
-        let items = count(growth.items, "item");
+        let items = counted(growth.items as usize, "item");
         let charge = self
             .profile
             .everywhere
@@ -169,7 +159,7 @@ impl Comparison<'_> {
             _ if growth.usual_time == 0 => format!("{did}. An ordinary frame does not run it."),
             CauseKind::MoreWork => format!(
                 "{did}, against {} and {usual} in an ordinary frame.",
-                count(growth.usual_items, "item"),
+                counted(growth.usual_items as usize, "item"),
             ),
             _ => format!("{did}, against {usual} in an ordinary frame."),
         }
@@ -246,7 +236,7 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, has_name
                 "Use fewer workers: {} and the frame thread share {}. Then look for other busy \
                  threads and programs.",
                 settings.workers,
-                count(cores.into(), "core"),
+                counted(cores as usize, "core"),
             );
         }
         CauseKind::Preempted => {

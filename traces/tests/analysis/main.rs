@@ -1,0 +1,10 @@
+//! The analysis, on traces written out by the tests.
+
+mod causes;
+mod graphs;
+mod metrics;
+mod model;
+mod odd_events;
+mod paths;
+mod script;
+mod summary;
