@@ -147,13 +147,13 @@ fn stalled(blocker: impl Fn(&mut Script) -> JobId) -> Trace {
     let blocker = blocker(&mut s);
     let draw = pend(&mut s, "draw", &[blocker]);
     let site = s.site("draw");
-    let span = s.wait(MAIN, 500..0, Some(draw));
+    let span = s.wait(MAIN, 500..500, Some(draw));
     span.end = None;
     if let SpanKind::Wait(wait) = &mut span.kind {
         wait.target_site = Some(site);
     }
-    s.span(MAIN, 600..0, SpanKind::Park).end = None;
-    s.span(OTHER_WORKER, 600..0, SpanKind::Park).end = None;
+    s.span(MAIN, 600..600, SpanKind::Park).end = None;
+    s.span(OTHER_WORKER, 600..600, SpanKind::Park).end = None;
     s.stall(2_000_500);
     s.trace()
 }
@@ -166,8 +166,8 @@ fn stalls(trace: &Trace) -> Vec<String> {
 #[test]
 fn a_stalled_frame_says_who_is_waiting_for_what() {
     let trace = stalled(|s| {
-        s.span(WORKER, 500_500..0, SpanKind::Blocking).end = None;
-        s.item(WORKER, "load", 500_000..0).open().id()
+        s.span(WORKER, 500_500..500_500, SpanKind::Blocking).end = None;
+        s.item(WORKER, "load", 500_000..500_000).open().id()
     });
     assert_eq!(
         stalls(&trace),
