@@ -1,11 +1,75 @@
-//! A job scheduler for game engines.
+//! A job scheduler for game engines that keeps frames on time and, when one is late, says why.
+//!
+//! ```
+//! use framewise::{Deferred, Priority, Scheduler};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let jobs = Scheduler::builder().frame_guard(true).build()?;
+//! let (mut positions, mut velocities) = (vec![0.0f32; 1000], vec![0.0f32; 1000]);
+//!
+//! // Background work never holds up a frame. It is polled, not waited for.
+//! let mut navigation = Deferred::new();
+//! navigation.start(jobs.job("navigation").priority(Priority::Background).spawn_task(|| 42));
+//!
+//! for _ in 0..10 {
+//!     let _frame = jobs.begin_frame();
+//!     // Jobs declare their data, and run in parallel wherever that changes no result.
+//!     jobs.scope(|s| {
+//!         let (pos, vel) = (s.share(&mut positions), s.share(&mut velocities));
+//!         s.job("steer").with(vel.write()).spawn(|vel| vel.fill(1.0));
+//!         s.job("integrate").with((pos.write(), vel.read())).spawn(|(pos, vel)| {
+//!             jobs.job("integrate batch").for_each((pos, vel), |(p, v)| *p += v);
+//!         });
+//!     });
+//!     if let Some(mesh) = navigation.poll() {
+//!         assert_eq!(mesh?, 42);
+//!     }
+//! }
+//! assert_eq!(positions[0], 10.0);
+//!
+//! // The recorder was on all along. `framewise explain` reads what it saves.
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("run.fwtrace");
+//! jobs.recorder().save(path)?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | set up the threads | [`Scheduler`], [`Builder`] |
+//! | schedule and wait | [`Spawner`], [`JobBuilder`], [`JobHandle`], [`Task`] |
+//! | borrow data in jobs | [`Spawner::scope`], [`Scope::share`], [`JobBuilder::for_each`], [`Spawner::join`] |
+//! | keep long work out of the frame | [`Priority::Background`], [`Deferred`], [`checkpoint`], [`Builder::frame_guard`] |
+//! | do I/O | [`blocking`], [`JobBuilder::may_block`], [`Signal`] |
+//! | write a library | [`join`], [`for_each`], [`reduce`], [`current`] |
+//! | find out why a frame was late | [`Recorder`], [`Frame`], [`FlightRecorder`] |
 
-// Until the scheduler calls the recorder.
-#![allow(dead_code, unused_imports)]
-
-mod builder;
+mod api;
+mod error;
+mod exec;
+mod jobs;
+mod lockfree;
+mod pool;
 mod recorder;
 mod sync;
 
-pub use builder::Builder;
+pub use api::builder::Builder;
+pub use api::current::{
+    blocking, checkpoint, current, current_seat, for_each, is_cancelled, join, reduce,
+};
+pub use api::data::{Access, Lend, Lent, NoData, Read, ReadOnly, Shared, Write};
+pub use api::deferred::Deferred;
+pub use api::handle::JobHandle;
+pub use api::job_builder::JobBuilder;
+pub use api::per_seat::{PerSeat, SeatValue};
+pub use api::scheduler::Scheduler;
+pub use api::scope::Scope;
+pub use api::signal::Signal;
+pub use api::source::{Chunks, Indexed, Source, chunks, indexed};
+pub use api::spawner::Spawner;
+pub use api::task::Task;
+pub use error::{BuildError, JobError};
+pub use framewise_trace::format::{Priority, ThreadRole};
+pub use pool::threads::ThreadInfo;
 pub use recorder::*;

@@ -1,0 +1,200 @@
+//! A scheduler's settings.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use framewise_trace::format::Settings;
+
+use crate::exec::Core;
+use crate::pool::threads::ThreadConfig;
+use crate::recorder::RecorderConfig;
+use crate::{BuildError, Scheduler, ThreadInfo};
+
+const MOST_SEATS_OF_A_KIND: usize = 1024;
+const MOST_THREADS: usize = 8192;
+const MOST_JOBS: usize = 1 << 22;
+/// Below this, the scheduler's own frames could overflow a stack.
+const LEAST_STACK: usize = 64 << 10;
+
+/// Settings for a [`Scheduler`]. [`build`](Self::build) checks them.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Builder {
+    workers: Option<usize>,
+    helper_seats: Option<usize>,
+    idle_workers: usize,
+    capacity: Option<usize>,
+    max_threads: Option<usize>,
+    frame_guard: bool,
+    threads: ThreadConfig,
+    pub(crate) recorder: RecorderConfig,
+}
+
+impl Builder {
+    /// The worker seats, up to 1,024. The default is one fewer than the cores, and at least one; on
+    /// WebAssembly it is zero.
+    ///
+    /// With zero no thread is started, and jobs run when someone completes, waits or shuts down.
+    pub fn workers(mut self, count: usize) -> Self {
+        self.workers = Some(count);
+        self
+    }
+
+    /// How many outside threads can run jobs at once while they wait. The default is 1; an engine
+    /// with a render thread wants 2.
+    pub fn helper_seats(mut self, count: usize) -> Self {
+        self.helper_seats = Some(count);
+        self
+    }
+
+    /// Adds seats whose threads run only background jobs, at the lowest OS priority, so that the
+    /// kernel preempts work that cannot be split. The default is 0.
+    ///
+    /// Ordinary workers then leave the background tier to them, unless someone waits for it or no
+    /// background item has finished for a second. Such a job can be paused for long, so it should
+    /// hold no lock that a frame needs.
+    pub fn idle_workers(mut self, count: usize) -> Self {
+        self.idle_workers = count;
+        self
+    }
+
+    /// The jobs that can be in flight without allocating, at 256 bytes each. The default is 16,384.
+    ///
+    /// Beyond it an outside thread runs jobs to make room, and a job's children go on the heap.
+    pub fn capacity(mut self, jobs: usize) -> Self {
+        self.capacity = Some(jobs);
+        self
+    }
+
+    /// The limit on workers plus the stand-ins that replace those that block or wait. The default
+    /// is 64, or twice the workers if that is more. It may equal `workers`.
+    pub fn max_threads(mut self, count: usize) -> Self {
+        self.max_threads = Some(count);
+        self
+    }
+
+    /// Keeps background work out of the frame. It is off by default.
+    ///
+    /// An outside thread that waits for frame work then starts no background item that it does not
+    /// need, and background parallel jobs are cut into batches of about 100 µs.
+    pub fn frame_guard(mut self, on: bool) -> Self {
+        self.frame_guard = on;
+        self
+    }
+
+    /// What the threads' names start with. The default, `fw`, gives `fw-worker-0`.
+    pub fn thread_name(mut self, prefix: impl Into<String>) -> Self {
+        self.threads.name = Some(prefix.into());
+        self
+    }
+
+    /// The size of each thread's stack, in bytes, from 64 KiB up. The default is Rust's.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.threads.stack_size = Some(bytes);
+        self
+    }
+
+    /// Calls `hook` on each of the scheduler's threads before it runs a job: to pin it to a core,
+    /// say. A panic in it fails [`build`](Self::build); a stand-in that starts later carries on.
+    pub fn on_thread_start(mut self, hook: impl Fn(&ThreadInfo) + Send + Sync + 'static) -> Self {
+        self.threads.on_start = Some(Arc::new(hook));
+        self
+    }
+
+    /// Calls `hook` on each of the scheduler's threads as it ends.
+    pub fn on_thread_stop(mut self, hook: impl Fn(&ThreadInfo) + Send + Sync + 'static) -> Self {
+        self.threads.on_stop = Some(Arc::new(hook));
+        self
+    }
+
+    /// Starts the scheduler.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the OS refuses a thread or a file. No thread is left behind.
+    pub fn build(self) -> Result<Scheduler, BuildError> {
+        let core = Core::new(self.settings()?, self.threads, self.recorder)?;
+        // Made first, so that dropping it ends the threads that did start.
+        let scheduler = Scheduler::new(core);
+        scheduler.core.start_threads()?;
+        Ok(scheduler)
+    }
+
+    fn settings(&self) -> Result<Settings, BuildError> {
+        let workers = self.workers.unwrap_or_else(default_workers);
+        let settings = Settings {
+            workers: within("workers", workers, 0..=MOST_SEATS_OF_A_KIND)?,
+            helper_seats: within(
+                "helper_seats",
+                self.helper_seats.unwrap_or(1),
+                1..=MOST_SEATS_OF_A_KIND,
+            )?,
+            idle_workers: within("idle_workers", self.idle_workers, 0..=MOST_SEATS_OF_A_KIND)?,
+            capacity: within("capacity", self.capacity.unwrap_or(16_384), 1..=MOST_JOBS)?,
+            max_threads: within(
+                "max_threads",
+                self.max_threads.unwrap_or((2 * workers).max(64)),
+                workers..=MOST_THREADS,
+            )?,
+            frame_guard: self.frame_guard,
+            ring_events: 0,
+        };
+        let problem = |name, problem: &str| {
+            Err(BuildError::Setting {
+                name,
+                problem: problem.into(),
+            })
+        };
+        if workers == 0 && self.idle_workers > 0 {
+            return problem("idle_workers", "needs at least one ordinary worker");
+        }
+        if self
+            .threads
+            .name
+            .as_ref()
+            .is_some_and(|name| name.contains('\0'))
+        {
+            return problem("thread_name", "cannot hold a NUL character");
+        }
+        if let Some(bytes) = self.threads.stack_size.filter(|&bytes| bytes < LEAST_STACK) {
+            return problem(
+                "stack_size",
+                &format!("is {bytes} bytes, but must be at least {LEAST_STACK}"),
+            );
+        }
+        Ok(settings)
+    }
+}
+
+fn default_workers() -> usize {
+    if cfg!(target_family = "wasm") {
+        return 0;
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (cores - 1).clamp(1, MOST_SEATS_OF_A_KIND)
+}
+
+fn within(
+    name: &'static str,
+    value: usize,
+    range: RangeInclusive<usize>,
+) -> Result<u32, BuildError> {
+    if range.contains(&value) {
+        return Ok(value as u32);
+    }
+    let problem = format!(
+        "is {value}, but must be from {} to {}",
+        range.start(),
+        range.end()
+    );
+    Err(BuildError::Setting { name, problem })
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("settings", &self.settings())
+            .field("recorder", &self.recorder)
+            .finish_non_exhaustive()
+    }
+}

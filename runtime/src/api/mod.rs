@@ -1,0 +1,17 @@
+//! The public types. They add lifetimes and convenience to what `exec` does.
+
+pub(crate) mod builder;
+pub(crate) mod current;
+pub(crate) mod data;
+pub(crate) mod deferred;
+pub(crate) mod handle;
+pub(crate) mod job_builder;
+mod job_loops;
+mod job_with_data;
+pub(crate) mod per_seat;
+pub(crate) mod scheduler;
+pub(crate) mod scope;
+pub(crate) mod signal;
+pub(crate) mod source;
+pub(crate) mod spawner;
+pub(crate) mod task;

@@ -1,0 +1,33 @@
+//! Looking for work for a short while before sleeping (T7).
+
+use super::Core;
+use crate::recorder::Ticks;
+
+/// In microseconds: under half of what waking a parked thread takes.
+const SPIN: u64 = 30;
+
+/// One stretch of finding nothing to do.
+#[derive(Default)]
+pub(super) struct Spin {
+    since: Option<Ticks>,
+}
+
+impl Spin {
+    /// Waits a moment. Returns false once the thread should sleep instead.
+    ///
+    /// The pause is about a microsecond. A thread that looked more often would keep taking the
+    /// queue's cache line from the thread that is filling it.
+    pub(super) fn pause(&mut self, core: &Core) -> bool {
+        if cfg!(loom) || core.limits.workers == 0 {
+            return false;
+        }
+        let (now, microsecond) = (core.recorder.now(), core.limits.microsecond);
+        if now.wrapping_sub(*self.since.get_or_insert(now)) > SPIN * microsecond {
+            return false;
+        }
+        while core.recorder.now().wrapping_sub(now) < microsecond {
+            std::hint::spin_loop();
+        }
+        true
+    }
+}

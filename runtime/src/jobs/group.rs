@@ -1,0 +1,219 @@
+//! The jobs of one scope.
+
+use std::any::Any;
+use std::sync::OnceLock;
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+
+use super::failures::Collected;
+use super::key::Key;
+use super::slot::Watchers;
+use super::state::{Flags, Phase};
+use super::store::SlotStore;
+use crate::lockfree::Table;
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicU32, AtomicU64};
+
+pub(crate) type Payload = Box<dyn Any + Send>;
+
+/// Counts and lists the jobs of a scope. Groups are pooled, so a stale key can still be looked at.
+///
+/// The thread that opened the scope schedules most of its jobs, and has words of its own that it
+/// writes without a locked instruction. Every other thread is a guest.
+#[derive(Default)]
+pub(crate) struct Group {
+    opened: CachePadded<Opened>,
+    /// Finishers add to this in bulk, so that no line is written for each job.
+    finished: CachePadded<Finished>,
+    /// A bit for each slot that may hold one of its jobs: the opener's word, then the guests'.
+    members: OnceLock<Table<[AtomicU64; 2]>>,
+    panics: Mutex<Vec<(Collected, Payload)>>,
+}
+
+#[derive(Default)]
+struct Opened {
+    generation: AtomicU32,
+    scheduled: [AtomicU64; 2],
+    /// The words of `members` in use, as the complement of the first and one past the last.
+    words: [AtomicU32; 2],
+    /// Sleepers to rouse when it gets a job.
+    work_watchers: Watchers,
+}
+
+#[derive(Default)]
+struct Finished {
+    count: AtomicU64,
+    last: AtomicU64,
+    end_watchers: Watchers,
+}
+
+/// Who is scheduling a job in a scope.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scheduling {
+    Opener,
+    Guest,
+}
+
+impl Group {
+    /// Starts a new use, by a scheduler with about `slots` slots. Returns its generation.
+    pub(crate) fn open(&self, slots: u32) -> u32 {
+        self.members
+            .get_or_init(|| Table::new(slots as usize / 64 + 16));
+        // Relaxed: only the opener writes it. A stale reader checks each member's own slot.
+        let generation = self
+            .opened
+            .generation
+            .load(Relaxed)
+            .checked_add(1)
+            .unwrap_or(1);
+        self.opened.generation.store(generation, Relaxed);
+        generation
+    }
+
+    pub(crate) fn is_open(&self, key: Key) -> bool {
+        // Relaxed: see `open`.
+        self.opened.generation.load(Relaxed) == key.generation()
+    }
+
+    pub(crate) fn work_watchers(&self) -> &Watchers {
+        &self.opened.work_watchers
+    }
+
+    pub(crate) fn end_watchers(&self) -> &Watchers {
+        &self.finished.end_watchers
+    }
+
+    fn word(&self, index: u32) -> &[AtomicU64; 2] {
+        self.members.get().expect("the group was opened").get(index)
+    }
+
+    fn words(&self) -> std::ops::Range<u32> {
+        // Acquire: pairs with `add`, so that `members` exists if the range is not empty.
+        !self.opened.words[0].load(Acquire)..self.opened.words[1].load(Acquire)
+    }
+
+    /// Adds the job in slot `index`, whose state has been published but which cannot run yet.
+    #[inline]
+    pub(crate) fn list(&self, index: u32, who: Scheduling) {
+        let (word, bit) = (index / 64, 1 << (index % 64));
+        for (bound, value) in self.opened.words.iter().zip([!word, word + 1]) {
+            // Release: pairs with `words`.
+            if bound.load(Relaxed) < value {
+                bound.fetch_max(value, Release);
+            }
+        }
+        // Release: whoever sees the bit sees the job in its slot. Acquire, for a guest: see `forget`.
+        let word = &self.word(word)[who as usize];
+        match who {
+            Scheduling::Opener => word.store(word.load(Relaxed) | bit, Release),
+            Scheduling::Guest => _ = word.fetch_or(bit, AcqRel),
+        }
+    }
+
+    /// Counts a job, before anyone can finish it.
+    #[inline]
+    pub(crate) fn count_scheduled(&self, who: Scheduling) {
+        // Relaxed: the job's publication carries the count to its finisher, and so to `is_done`.
+        let count = &self.opened.scheduled[who as usize];
+        match who {
+            Scheduling::Opener => count.store(count.load(Relaxed) + 1, Relaxed),
+            Scheduling::Guest => _ = count.fetch_add(1, Relaxed),
+        }
+    }
+
+    /// Ends with a `SeqCst` read-modify-write. The scope may be gone when this returns.
+    pub(crate) fn count_finished(&self, count: u64, last: Key) {
+        // Relaxed: only the trace reads it.
+        self.finished.last.store(Key::to_bits(Some(last)), Relaxed);
+        // SeqCst: releases the jobs' work to `is_done`, and is the write of a handshake.
+        self.finished.count.fetch_add(count, SeqCst);
+    }
+
+    /// Whether all its jobs have finished, counting `unreported` that the caller finished.
+    #[inline]
+    pub(crate) fn is_done(&self, unreported: u64) -> bool {
+        // Acquire, and read first: a finished job has counted all that it scheduled.
+        let finished = self.finished.count.load(Acquire) + unreported;
+        finished
+            == self
+                .opened
+                .scheduled
+                .iter()
+                .map(|count| count.load(Relaxed))
+                .sum()
+    }
+
+    pub(crate) fn last_finished(&self) -> Option<Key> {
+        // Relaxed: only the trace reads it.
+        Key::from_bits(self.finished.last.load(Relaxed))
+    }
+
+    /// Visits the unfinished jobs of the scope `key`. Its opener also strikes off the finished ones.
+    pub(crate) fn visit(
+        &self,
+        key: Key,
+        slots: &SlotStore,
+        who: Scheduling,
+        mut visit: impl FnMut(Key),
+    ) {
+        let member = |index: u32| {
+            let slot = slots.get(index);
+            let state = slot.state();
+            let job = Key::new(index, state.generation());
+            let is_member =
+                !state.is(Phase::Free) && !state.has(Flags::FORK) && slot.owner() == Some(key);
+            (is_member && slot.still_holds(job)).then_some(job)
+        };
+        for word in self.words() {
+            for bits in self.word(word) {
+                // Acquire: pairs with `list`.
+                let mut rest = bits.load(Acquire);
+                let mut gone = 0;
+                while rest != 0 {
+                    let bit = rest.trailing_zeros();
+                    rest &= rest - 1;
+                    match member(word * 64 + bit) {
+                        Some(job) => visit(job),
+                        None => gone |= 1 << bit,
+                    }
+                }
+                if who == Scheduling::Opener && gone != 0 {
+                    for bit in Self::forget(bits, gone) {
+                        if let Some(job) = member(word * 64 + bit) {
+                            self.list(job.index(), Scheduling::Guest);
+                            visit(job);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Clears `gone`, and returns those bits for a second look: a guest may have just put a new
+    /// job in one of the slots.
+    fn forget(bits: &AtomicU64, gone: u64) -> impl Iterator<Item = u32> {
+        // AcqRel: either a guest's bit comes after this, or its job is visible to the second look.
+        bits.fetch_and(!gone, AcqRel);
+        (0..64).filter(move |bit| gone >> bit & 1 == 1)
+    }
+
+    pub(crate) fn keep_panic(&self, collected: Collected, payload: Payload) {
+        self.panics.lock().push((collected, payload));
+    }
+
+    /// Ends this use, once it is done. Returns its panics, oldest first.
+    pub(crate) fn close(&self) -> Vec<(Collected, Payload)> {
+        // Relaxed: the pool orders this before the next use.
+        for word in self.words() {
+            self.word(word)
+                .iter()
+                .for_each(|bits| bits.store(0, Relaxed));
+        }
+        self.opened
+            .words
+            .iter()
+            .for_each(|bound| bound.store(0, Relaxed));
+        std::mem::take(&mut self.panics.lock())
+    }
+}

@@ -1,0 +1,12 @@
+//! What is known of each job: its slot, its edges, its scope and its failure. Nothing here
+//! decides who runs what.
+
+pub(crate) mod body;
+pub(crate) mod edges;
+pub(crate) mod failures;
+pub(crate) mod group;
+pub(crate) mod key;
+pub(crate) mod promise;
+pub(crate) mod slot;
+pub(crate) mod state;
+pub(crate) mod store;

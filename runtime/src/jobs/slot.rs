@@ -1,0 +1,388 @@
+//! The job slot.
+//!
+//! Who may touch the storage, cited at each `unsafe`:
+//!
+//! 1. A free slot belongs to the thread that took it from the store, until that thread publishes
+//!    its state.
+//! 2. A plain job's closure belongs to the one thread that moves it from `Ready` to `Running`.
+//! 3. A parallel job's closure is shared by the threads counted in its state. The last to leave
+//!    once it is `Running` owns it.
+//! 4. A `Waiting` job's closure belongs to the one thread that sets `BODILESS` while adding to
+//!    its count.
+//!
+//! Every other field is atomic, so that a holder of a stale key may read it. Such a reader checks
+//! the generation afterwards. The fields that describe a job are `Relaxed` throughout: they are
+//! written before the state that publishes them, and read after acquiring it.
+
+use std::ops::Range;
+use std::ptr;
+
+use framewise_trace::format::{FrameIndex, JobId, Release as Releaser, ThreadId};
+
+use super::body::{Body, BodyOps, Storage};
+use super::edges::{Prerequisites, Successors};
+use super::key::Key;
+use super::state::{Flags, Phase, State};
+use crate::recorder::{Site, Ticks};
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+use crate::sync::{UnsafeCell, prefetch_for_write};
+
+/// Four cache lines. A plain job with no edges touches the first two.
+#[repr(C, align(128))]
+pub(crate) struct Slot {
+    state: AtomicU64,
+    pub(crate) successors: Successors,
+    ops: AtomicPtr<BodyOps>,
+    site: AtomicPtr<Site>,
+    ready: AtomicU64,
+    released_by: AtomicU64,
+    /// The key of the job's scope; for a fork, that of the job whose cancellation it reports.
+    owner: AtomicU64,
+    frame: AtomicU32,
+    /// The newest generation that failed.
+    last_failed: AtomicU32,
+    pub(super) storage: UnsafeCell<Storage>,
+    pub(crate) batches: BatchCursor,
+    tag: AtomicU64,
+    pub(crate) prerequisites: Prerequisites,
+    /// Sleepers to rouse when it becomes ready or forks.
+    pub(crate) work_watchers: Watchers,
+    /// Sleepers to rouse when it finishes.
+    pub(crate) end_watchers: Watchers,
+}
+
+#[cfg(all(not(loom), target_pointer_width = "64"))]
+const _: () = assert!(size_of::<Slot>() == 256);
+
+// SAFETY: the rules above order every access to the storage, and each `Body` is `Send`.
+unsafe impl Sync for Slot {}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self {
+            state: AtomicU64::new(State::free(1).0),
+            successors: Successors::new(1),
+            ops: AtomicPtr::new(ptr::null_mut()),
+            site: AtomicPtr::new(ptr::null_mut()),
+            ready: AtomicU64::new(0),
+            released_by: AtomicU64::new(0),
+            owner: AtomicU64::new(0),
+            frame: AtomicU32::new(0),
+            last_failed: AtomicU32::new(0),
+            storage: UnsafeCell::new(Storage::EMPTY),
+            batches: BatchCursor::default(),
+            tag: AtomicU64::new(0),
+            prerequisites: Prerequisites::default(),
+            work_watchers: Watchers::default(),
+            end_watchers: Watchers::default(),
+        }
+    }
+}
+
+/// What the trace and the error messages say of a job.
+pub(crate) struct Label {
+    /// `None` for a link: a slot that only gathers the edges that another has no room for.
+    pub(crate) site: Option<&'static Site>,
+    pub(crate) tag: Option<u64>,
+    pub(crate) frame: Option<FrameIndex>,
+    pub(crate) owner: Option<Key>,
+}
+
+impl Slot {
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_for_write(&self.state);
+        prefetch_for_write(&self.storage);
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> State {
+        // Acquire: pairs with `publish`, so that the job's description can be read.
+        State(self.state.load(Acquire))
+    }
+
+    /// The state of `key`'s job, unless the slot has moved on.
+    #[inline]
+    pub(crate) fn state_of(&self, key: Key) -> Option<State> {
+        Some(self.state()).filter(|state| state.generation() == key.generation())
+    }
+
+    /// Whether what was just read from the slot belongs to `key`'s job.
+    pub(crate) fn still_holds(&self, key: Key) -> bool {
+        // Acquire: pairs with the fence in `describe`. Reading a later job's field shows its generation.
+        fence(Acquire);
+        !self.successors.has_finished(key)
+    }
+
+    /// Only for the thread that has the slot to itself: to publish a job, or to free the slot.
+    #[inline]
+    pub(crate) fn publish(&self, state: State) {
+        // Release: whoever acquires the state sees the description and the closure.
+        self.state.store(state.0, Release);
+    }
+
+    /// Applies `change` atomically and returns the new state, unless it declines.
+    #[inline]
+    pub(crate) fn update(&self, mut change: impl FnMut(State) -> Option<State>) -> Option<State> {
+        // SeqCst: acquire and release pass the closure, and the work of dependencies and earlier
+        // batches, from thread to thread. It is also the write of a watcher's handshake.
+        let mut new = None;
+        let _ = self.state.fetch_update(SeqCst, Acquire, |old| {
+            new = change(State(old));
+            new.map(|state| state.0)
+        });
+        new
+    }
+
+    /// Sets `flags` on `key`'s job. Returns its state, unless it has finished.
+    pub(crate) fn flag(&self, key: Key, flags: Flags) -> Option<State> {
+        self.update(|state| (state.generation() == key.generation()).then(|| state.with(flags)))
+    }
+
+    /// Claims one item of a ready job that `wanted` accepts (rules 2 and 3).
+    #[inline]
+    pub(crate) fn claim(&self, wanted: impl Fn(State) -> bool) -> Option<State> {
+        self.update(|state| {
+            if !state.is(Phase::Ready) || !wanted(state) {
+                None
+            } else if state.has(Flags::PARALLEL) {
+                Some(state.with_count(state.count() + 1))
+            } else {
+                Some(state.with_phase(Phase::Running))
+            }
+        })
+    }
+
+    /// Lets no more batches start. The caller holds a claim.
+    pub(crate) fn close(&self) {
+        self.update(|state| Some(state.with_phase(Phase::Running)));
+    }
+
+    /// Gives up a claim on a parallel job. Returns whether the job is now the caller's to finish.
+    #[must_use]
+    pub(crate) fn leave(&self) -> bool {
+        // AcqRel: the last to leave sees what every batch did.
+        let before = State(self.state.fetch_sub(1, AcqRel));
+        before.count() == 1 && before.is(Phase::Running)
+    }
+
+    #[inline]
+    pub(crate) fn describe(&self, label: &Label) {
+        // Release: pairs with the fence in `still_holds`.
+        fence(Release);
+        self.site.store(
+            label
+                .site
+                .map_or(ptr::null_mut(), |site| ptr::from_ref(site).cast_mut()),
+            Relaxed,
+        );
+        self.owner.store(Key::to_bits(label.owner), Relaxed);
+        self.frame.store(
+            label.frame.map_or(0, |frame| frame.0.wrapping_add(1)),
+            Relaxed,
+        );
+        if let Some(tag) = label.tag {
+            self.tag.store(tag, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn site(&self) -> Option<&'static Site> {
+        // SAFETY: only `describe` writes it, with null or a reference that lives for ever. A stale
+        // reader sees a whole site too: `describe` releases it, and this acquires it.
+        unsafe { self.site.load(Acquire).as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn owner(&self) -> Option<Key> {
+        Key::from_bits(self.owner.load(Relaxed))
+    }
+
+    /// Takes the job out of its scope (rule 4).
+    pub(crate) fn disown(&self) {
+        self.owner.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn frame(&self) -> Option<FrameIndex> {
+        self.frame.load(Relaxed).checked_sub(1).map(FrameIndex)
+    }
+
+    #[inline]
+    pub(crate) fn tag(&self, state: State) -> Option<u64> {
+        state.has(Flags::TAGGED).then(|| self.tag.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_release(&self, at: Ticks, by: Releaser) {
+        let bits = match by {
+            Releaser::Parent(job) => 1 << 56 | job.0.get(),
+            Releaser::Dependency(job) => 2 << 56 | job.0.get(),
+            Releaser::Thread(thread) => u64::from(thread.0),
+            _ => 0,
+        };
+        self.ready.store(at, Relaxed);
+        self.released_by.store(bits, Relaxed);
+    }
+
+    /// When the job became ready, and what made it so.
+    #[inline]
+    pub(crate) fn release(&self) -> (Ticks, Releaser) {
+        let bits = self.released_by.load(Relaxed);
+        let job: Option<JobId> = Key::from_bits(bits & ((1 << 56) - 1)).map(Key::id);
+        let by = match (bits >> 56, job) {
+            (1, Some(job)) => Releaser::Parent(job),
+            (2, Some(job)) => Releaser::Dependency(job),
+            _ => Releaser::Thread(ThreadId(bits as u32)),
+        };
+        (self.ready.load(Relaxed), by)
+    }
+
+    /// The newest generation that failed. Relaxed: a job's failure is written before it finishes,
+    /// and read by its finisher or after acquiring its end.
+    #[inline]
+    pub(crate) fn last_failed(&self) -> u32 {
+        self.last_failed.load(Relaxed)
+    }
+
+    pub(crate) fn set_failed(&self, key: Key) {
+        // Relaxed: see `last_failed`.
+        self.last_failed.store(key.generation(), Relaxed);
+    }
+
+    /// # Safety
+    /// The slot is the caller's (rule 1). What `body` borrows stays valid until the job finishes.
+    #[inline]
+    pub(crate) unsafe fn put_body<B: Body>(&self, body: B) {
+        self.ops.store(ptr::from_ref(B::OPS).cast_mut(), Relaxed);
+        // SAFETY: rule 1.
+        self.storage
+            .with_mut(|storage| unsafe { Storage::put(storage, body) });
+    }
+
+    /// # Safety
+    /// The caller holds a claim, with `state`, on a job that has a closure. A plain job's closure
+    /// is gone afterwards, also after a panic.
+    #[inline]
+    pub(crate) unsafe fn run_body(&self, state: State, range: Range<usize>) {
+        // SAFETY: `put_body` stored the closure with its operations. By rule 2 or 3 the caller may
+        // consume a plain one and borrow a parallel one.
+        let run =
+            |storage: *mut Storage| unsafe { ((*self.ops.load(Relaxed)).run)(storage, range) };
+        if state.has(Flags::PARALLEL) {
+            self.storage.with(|storage| run(storage.cast_mut()));
+        } else {
+            self.storage.with_mut(run);
+        }
+    }
+
+    /// # Safety
+    /// The slot holds a closure that is the caller's, by rule 2, 3 or 4. It is gone afterwards,
+    /// also after a panic.
+    pub(crate) unsafe fn drop_body(&self) {
+        // SAFETY: `put_body` stored the closure with its operations, and the caller owns it.
+        self.storage
+            .with_mut(|storage| unsafe { ((*self.ops.load(Relaxed)).drop)(storage) });
+    }
+}
+
+/// How far a parallel job has got. Relaxed throughout: the numbers only divide up the indices, and
+/// the slot's state orders the work itself.
+#[derive(Default)]
+pub(crate) struct BatchCursor {
+    next: AtomicUsize,
+    length: AtomicUsize,
+    cut: AtomicU32,
+    /// How many items this job has added to the backlog.
+    counted: AtomicU32,
+}
+
+/// How a parallel job is cut into batches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cut {
+    /// This many indices each.
+    Fixed(u32),
+    /// A share of what remains, but at least this many.
+    Tapered(u32),
+    /// This many for now; each batch's time sets the next one's size.
+    Timed(u32),
+}
+
+impl Cut {
+    const MAX_SIZE: u32 = (1 << 30) - 1;
+
+    /// The nearest size that a cut can have.
+    pub(crate) fn size(wanted: usize) -> u32 {
+        wanted.clamp(1, Self::MAX_SIZE as usize) as u32
+    }
+}
+
+impl BatchCursor {
+    pub(crate) fn reset(&self, length: usize, cut: Cut) {
+        self.next.store(0, Relaxed);
+        self.length.store(length, Relaxed);
+        self.set_cut(cut);
+    }
+
+    pub(crate) fn set_cut(&self, cut: Cut) {
+        let bits = match cut {
+            Cut::Fixed(size) => size,
+            Cut::Tapered(size) => 1 << 30 | size,
+            Cut::Timed(size) => 2 << 30 | size,
+        };
+        self.cut.store(bits, Relaxed);
+    }
+
+    pub(crate) fn cut(&self) -> Cut {
+        let bits = self.cut.load(Relaxed);
+        [Cut::Fixed, Cut::Tapered, Cut::Timed][(bits >> 30) as usize](bits & Cut::MAX_SIZE)
+    }
+
+    pub(crate) fn remaining(&self) -> usize {
+        self.length
+            .load(Relaxed)
+            .saturating_sub(self.next.load(Relaxed))
+    }
+
+    /// Takes the next `size(remaining)` indices, or what is left. Returns them and the count left.
+    pub(crate) fn take(&self, size: impl Fn(usize) -> usize) -> (Range<usize>, usize) {
+        let length = self.length.load(Relaxed);
+        let mut range = length..length;
+        let _ = self.next.fetch_update(Relaxed, Relaxed, |start| {
+            range = start..start + size(length - start).min(length - start);
+            Some(range.end)
+        });
+        let left = length - range.end;
+        (range, left)
+    }
+
+    /// Sets how many items this job counts for in the backlog, and returns the change.
+    pub(crate) fn recount(&self, items: usize) -> i64 {
+        let items = u32::try_from(items).unwrap_or(u32::MAX);
+        i64::from(items) - i64::from(self.counted.swap(items, Relaxed))
+    }
+}
+
+/// A set of sleepers, each as the bit of its index modulo 64. A bit too many only costs a wake-up.
+#[derive(Default)]
+pub(crate) struct Watchers(AtomicU64);
+
+impl Watchers {
+    pub(crate) fn add(&self, sleeper: u32) {
+        // AcqRel: whoever takes the bit sees that the sleeper is asleep. The caller goes on to set
+        // a flag or pass a handshake, which makes the bit visible in time.
+        self.0.fetch_or(1 << (sleeper % 64), AcqRel);
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        // Relaxed: the caller has passed a handshake.
+        self.0.load(Relaxed) == 0
+    }
+
+    pub(crate) fn take(&self) -> u64 {
+        // AcqRel: pairs with `add`, and a sleeper that adds itself later sees what the caller did.
+        self.0.swap(0, AcqRel)
+    }
+}

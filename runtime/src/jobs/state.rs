@@ -1,0 +1,163 @@
+//! The word that says what may happen to a job next.
+
+use crate::Priority;
+
+/// The priorities, each at the index that `as usize` gives it.
+pub(crate) const PRIORITIES: [Priority; 4] = [
+    Priority::High,
+    Priority::Normal,
+    Priority::Low,
+    Priority::Background,
+];
+
+/// The two tiers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tier {
+    Frame,
+    Background,
+}
+
+impl Tier {
+    #[inline]
+    pub(crate) fn of(priority: Priority) -> Self {
+        if priority == Priority::Background {
+            Tier::Background
+        } else {
+            Tier::Frame
+        }
+    }
+
+    #[inline]
+    pub(crate) fn priorities(self) -> &'static [Priority] {
+        match self {
+            Tier::Frame => &PRIORITIES[..3],
+            Tier::Background => &PRIORITIES[3..],
+        }
+    }
+}
+
+/// A job moves down this list, and may skip steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// No job, or one that is still being written.
+    Free,
+    /// The count is of unfinished dependencies.
+    Waiting,
+    /// A signal that nobody has set.
+    Unset,
+    /// It has an item to claim. For a parallel job the count is of running batches.
+    Ready,
+    /// All its items are claimed.
+    Running,
+}
+
+/// One bit of a [`State`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flags(u64);
+
+impl Flags {
+    pub(crate) const NONE: Flags = Flags(0);
+    pub(crate) const CANCELLED: Flags = Flags(1 << 21);
+    /// A sleeper wants to know when it becomes ready or forks.
+    pub(crate) const WATCHED: Flags = Flags(1 << 22);
+    /// A dependency failed.
+    pub(crate) const POISONED: Flags = Flags(1 << 23);
+    pub(crate) const MAY_BLOCK: Flags = Flags(1 << 24);
+    pub(crate) const PARALLEL: Flags = Flags(1 << 25);
+    /// Part of a `join` or a loop: it borrows from a caller that waits, and cannot be cancelled.
+    pub(crate) const FORK: Flags = Flags(1 << 26);
+    pub(crate) const TAGGED: Flags = Flags(1 << 27);
+    /// It goes on the shared queue, whoever makes it ready.
+    pub(crate) const SHARED: Flags = Flags(1 << 28);
+    /// A thread that may not run it is waiting for it.
+    pub(crate) const STRANDED: Flags = Flags(1 << 29);
+    /// It has no closure, and finishes as soon as its dependencies have.
+    pub(crate) const BODILESS: Flags = Flags(1 << 30);
+    /// The slot counts against the capacity. This one outlives the job.
+    pub(crate) const IN_RING: Flags = Flags(1 << 31);
+
+    #[inline]
+    pub(crate) fn when(self, condition: bool) -> Flags {
+        if condition { self } else { Flags::NONE }
+    }
+
+    #[inline]
+    pub(crate) fn contains(self, other: Flags) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl std::ops::BitOr for Flags {
+    type Output = Flags;
+
+    #[inline]
+    fn bitor(self, other: Flags) -> Flags {
+        Flags(self.0 | other.0)
+    }
+}
+
+const COUNT_MASK: u64 = 0xFFFF;
+const PHASE_SHIFT: u32 = 16;
+const PRIORITY_SHIFT: u32 = 19;
+
+/// From the top: a 32-bit generation, [`Flags`], the priority, the [`Phase`] and a 16-bit count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct State(pub(super) u64);
+
+impl State {
+    #[inline]
+    pub(crate) fn free(generation: u32) -> Self {
+        State(u64::from(generation) << 32)
+    }
+
+    #[inline]
+    pub(crate) fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    pub(crate) fn is(self, phase: Phase) -> bool {
+        self.0 >> PHASE_SHIFT & 7 == phase as u64
+    }
+
+    #[inline]
+    pub(crate) fn with_phase(self, phase: Phase) -> Self {
+        State(self.0 & !(7 << PHASE_SHIFT) | (phase as u64) << PHASE_SHIFT)
+    }
+
+    #[inline]
+    pub(crate) fn priority(self) -> Priority {
+        PRIORITIES[(self.0 >> PRIORITY_SHIFT & 3) as usize]
+    }
+
+    #[inline]
+    pub(crate) fn with_priority(self, priority: Priority) -> Self {
+        State(self.0 & !(3 << PRIORITY_SHIFT) | (priority as u64) << PRIORITY_SHIFT)
+    }
+
+    #[inline]
+    pub(crate) fn tier(self) -> Tier {
+        Tier::of(self.priority())
+    }
+
+    #[inline]
+    pub(crate) fn count(self) -> u64 {
+        self.0 & COUNT_MASK
+    }
+
+    #[inline]
+    pub(crate) fn with_count(self, count: u64) -> Self {
+        State(self.0 & !COUNT_MASK | count)
+    }
+
+    /// Whether any of `flags` is set.
+    #[inline]
+    pub(crate) fn has(self, flags: Flags) -> bool {
+        self.0 & flags.0 != 0
+    }
+
+    #[inline]
+    pub(crate) fn with(self, flags: Flags) -> Self {
+        State(self.0 | flags.0)
+    }
+}

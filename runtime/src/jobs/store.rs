@@ -1,0 +1,281 @@
+//! Where slots come from: the ring of `capacity`, and the heap beyond it (J2).
+
+use std::cell::Cell;
+
+use super::body::Storage;
+use super::key::{Entry, FIRST_SLOTLESS, Key};
+use super::slot::Slot;
+use super::state::{Flags, Phase, State};
+use crate::lockfree::{FreeStack, Table};
+use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::Ordering::Relaxed;
+
+/// Free ring slots move between threads this many at a time, listed in the storage of one of them.
+const BUNDLE: usize = 24;
+/// Below this capacity no thread keeps free slots to itself, so the limit is exact.
+const SMALLEST_CACHED: usize = 1024;
+/// Slots for links, signals and forks that exist from the start, so that those do not allocate.
+const INITIAL_SPARES: usize = if cfg!(loom) { 1 } else { 512 };
+/// How many slots ahead of its next job a thread fetches.
+const PREFETCH_DISTANCE: usize = 4;
+
+struct Bundle {
+    length: u32,
+    others: [u32; BUNDLE - 1],
+}
+
+/// A slot that its holder has to itself.
+#[must_use]
+pub(crate) struct FreeSlot(u32);
+
+impl FreeSlot {
+    #[inline]
+    pub(crate) fn index(&self) -> u32 {
+        self.0
+    }
+}
+
+/// The free ring slots that one thread keeps at hand.
+pub(crate) struct SlotCache {
+    length: Cell<usize>,
+    indices: [Cell<u32>; 2 * BUNDLE],
+}
+
+impl SlotCache {
+    pub(crate) fn new() -> Self {
+        Self {
+            length: Cell::new(0),
+            indices: std::array::from_fn(|_| Cell::new(0)),
+        }
+    }
+
+    #[inline]
+    fn push(&self, index: u32) {
+        self.indices[self.length.get()].set(index);
+        self.length.set(self.length.get() + 1);
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<u32> {
+        let top = self.length.get().checked_sub(1)?;
+        self.length.set(top);
+        Some(self.indices[top].get())
+    }
+}
+
+pub(crate) struct SlotStore {
+    slots: Table<Slot>,
+    ring: FreeStack,
+    spares: FreeStack,
+    /// The slots that have ever been free. Relaxed: it only hands out distinct numbers.
+    made: AtomicU32,
+    cache_limit: usize,
+}
+
+impl SlotStore {
+    /// The ring gets extra slots for what `threads` caches can hide, so `capacity` always fits.
+    pub(crate) fn new(capacity: usize, threads: usize) -> Self {
+        let cache_limit = if capacity < SMALLEST_CACHED {
+            1
+        } else {
+            2 * BUNDLE
+        };
+        let ring = capacity + threads * (cache_limit - 1);
+        let store = Self {
+            slots: Table::new(ring + INITIAL_SPARES),
+            ring: FreeStack::default(),
+            spares: FreeStack::default(),
+            made: AtomicU32::new(ring as u32),
+            cache_limit,
+        };
+        let cache = SlotCache::new();
+        for index in (0..ring as u32).rev() {
+            store.add_to_ring(index, 1, &cache);
+        }
+        store.flush(&cache);
+        store
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, index: u32) -> &Slot {
+        self.slots.get(index)
+    }
+
+    #[inline]
+    pub(crate) fn has_finished(&self, key: Key) -> bool {
+        self.get(key.index()).successors.has_finished(key)
+    }
+
+    #[inline]
+    pub(crate) fn state_of(&self, key: Key) -> Option<State> {
+        self.get(key.index()).state_of(key)
+    }
+
+    /// Whether claiming `entry` could still succeed.
+    pub(crate) fn is_live(&self, entry: Entry) -> bool {
+        let state = self.get(entry.index()).state();
+        entry.matches(state) && state.is(Phase::Ready)
+    }
+
+    /// Whether threads keep free slots at hand, so that the capacity is a floor and not exact.
+    pub(crate) fn is_cached(&self) -> bool {
+        self.cache_limit > 1
+    }
+
+    /// Every slot that was ever used is below this.
+    pub(crate) fn high_water(&self) -> u32 {
+        self.made.load(Relaxed)
+    }
+
+    /// The jobs in flight, as of no one moment.
+    pub(crate) fn in_flight(&self) -> impl Iterator<Item = (Key, State)> {
+        (0..self.high_water()).filter_map(|index| {
+            let state = self.get(index).state();
+            (!state.is(Phase::Free)).then(|| (Key::new(index, state.generation()), state))
+        })
+    }
+
+    #[inline]
+    pub(crate) fn take_from_ring(&self, cache: &SlotCache) -> Option<FreeSlot> {
+        let index = cache.pop().or_else(|| self.refill(cache))?;
+        if let Some(ahead) = cache.length.get().checked_sub(PREFETCH_DISTANCE) {
+            self.get(cache.indices[ahead].get()).prefetch();
+        }
+        Some(FreeSlot(index))
+    }
+
+    fn refill(&self, cache: &SlotCache) -> Option<u32> {
+        let index = self
+            .ring
+            .pop(|index| self.get(index).prerequisites.spare_link())?;
+        // SAFETY: popping made the slot ours (rule 1), and `spill` left a bundle in it.
+        let bundle: Bundle = self
+            .get(index)
+            .storage
+            .with_mut(|at| unsafe { Storage::take(at) });
+        let others = &bundle.others[..bundle.length as usize];
+        others.iter().rev().for_each(|&other| cache.push(other));
+        others
+            .iter()
+            .take(PREFETCH_DISTANCE)
+            .for_each(|&other| self.get(other).prefetch());
+        Some(index)
+    }
+
+    /// A slot that does not count against the capacity.
+    pub(crate) fn take_spare(&self) -> FreeSlot {
+        let reused = self
+            .spares
+            .pop(|index| self.get(index).prerequisites.spare_link());
+        FreeSlot(reused.unwrap_or_else(|| {
+            let index = self.made.fetch_add(1, Relaxed);
+            if index >= FIRST_SLOTLESS {
+                // Unwinding could leave declared data unguarded, so this ends as out of memory does.
+                eprintln!("framewise: more than 15 million jobs are in flight at once");
+                std::process::abort();
+            }
+            index
+        }))
+    }
+
+    /// Recycles the slot of a job that has finished and whose closure is gone.
+    #[inline]
+    pub(crate) fn recycle(&self, key: Key, in_ring: bool, cache: &SlotCache) {
+        let (index, generation) = (key.index(), key.generation() + 1);
+        if generation == u32::MAX {
+            self.retire(index, in_ring, cache);
+        } else if in_ring {
+            self.add_to_ring(index, generation, cache);
+        } else {
+            let slot = self.get(index);
+            slot.publish(State::free(generation));
+            self.spares.push(index, slot.prerequisites.spare_link());
+        }
+    }
+
+    /// A slot is never used again once its generation is spent, so no stale handle can match it.
+    #[cold]
+    fn retire(&self, index: u32, in_ring: bool, cache: &SlotCache) {
+        self.get(index).publish(State::free(u32::MAX));
+        if in_ring {
+            let FreeSlot(fresh) = self.take_spare();
+            self.add_to_ring(fresh, self.get(fresh).state().generation(), cache);
+        }
+    }
+
+    #[inline]
+    fn add_to_ring(&self, index: u32, generation: u32, cache: &SlotCache) {
+        self.get(index)
+            .publish(State::free(generation).with(Flags::IN_RING));
+        cache.push(index);
+        if cache.length.get() >= self.cache_limit {
+            self.spill(cache);
+        }
+    }
+
+    /// Moves one bundle from `cache` to the ring.
+    fn spill(&self, cache: &SlotCache) {
+        let Some(index) = cache.pop() else { return };
+        let mut bundle = Bundle {
+            length: 0,
+            others: [0; BUNDLE - 1],
+        };
+        for (place, other) in bundle
+            .others
+            .iter_mut()
+            .zip(std::iter::from_fn(|| cache.pop()))
+        {
+            *place = other;
+            bundle.length += 1;
+        }
+        let slot = self.get(index);
+        // SAFETY: a slot in this thread's cache is this thread's (rule 1).
+        slot.storage
+            .with_mut(|at| unsafe { Storage::put(at, bundle) });
+        self.ring.push(index, slot.prerequisites.spare_link());
+    }
+
+    /// Empties the cache of a thread that will not schedule or finish jobs for a while.
+    pub(crate) fn flush(&self, cache: &SlotCache) {
+        while cache.length.get() > 0 {
+            self.spill(cache);
+        }
+    }
+}
+
+impl Drop for SlotStore {
+    /// Drops the closures of jobs that never ran, such as those behind a forgotten signal.
+    fn drop(&mut self) {
+        for (key, state) in self.in_flight() {
+            if !state.has(Flags::BODILESS) && (state.is(Phase::Waiting) || state.is(Phase::Ready)) {
+                // SAFETY: nobody else can reach the store, and the job still has its closure. It
+                // borrows nothing: a scope or a loop holds the scheduler until its jobs are gone.
+                unsafe { self.get(key.index()).drop_body() };
+            }
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_whose_generation_is_spent_is_replaced() {
+        let (store, cache) = (SlotStore::new(1, 0), SlotCache::new());
+        let spent = store.take_from_ring(&cache).unwrap().index();
+        let last = Key::new(spent, u32::MAX - 1);
+        let _ = store.get(spent).successors.close(last);
+        store.recycle(last, true, &cache);
+
+        let fresh = store
+            .take_from_ring(&cache)
+            .expect("the ring keeps its capacity")
+            .index();
+        assert_ne!(fresh, spent);
+        assert!(store.get(fresh).state().has(Flags::IN_RING));
+        assert!(store.take_from_ring(&cache).is_none());
+        assert_ne!(store.take_spare().index(), spent);
+        assert!(store.has_finished(last) && store.has_finished(Key::new(spent, 1)));
+    }
+}

@@ -1,0 +1,169 @@
+//! How much of the pool the background tier may have (T5, W5, G4), and how much of it is waiting.
+
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use crate::exec::Core;
+use crate::jobs::slot::{Cut, Slot};
+use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
+use crate::sync::handshake_after_rmw;
+
+/// With idle workers, ordinary ones take background items again after this long without one finished.
+pub(crate) const STARVED_AFTER: Duration = Duration::from_secs(1);
+
+const RUNNING: u32 = 1;
+const ASIDE: u32 = 1 << 16;
+
+/// Relaxed throughout: the counts guard no data, and whoever frees a place passes a handshake
+/// before it looks for threads that want one.
+pub(crate) struct Background {
+    /// The pool's threads with a background job: those running, and above them those aside.
+    places: CachePadded<AtomicU32>,
+    most_running: u32,
+    most_threads: u32,
+    backlog: CachePadded<AtomicI64>,
+    /// When an item last finished, or the backlog last began. Kept only with idle workers.
+    progress: AtomicU64,
+    /// Waits, from outside the tier, that need a background job. Kept only with idle workers.
+    awaited: AtomicU32,
+}
+
+impl Background {
+    pub(crate) fn new(workers: usize, max_threads: usize) -> Self {
+        let most_running = workers.saturating_sub(1).max(1);
+        let stand_ins = max_threads - workers;
+        // Within the stand-ins, so that frame work keeps a thread for each seat; and short of all
+        // of them where there are plenty, so that frame jobs can block too.
+        let most_threads = stand_ins
+            .min(most_running + stand_ins.div_ceil(2))
+            .max(most_running);
+        Self {
+            places: CachePadded::default(),
+            most_running: most_running as u32,
+            most_threads: most_threads as u32,
+            backlog: CachePadded::default(),
+            progress: AtomicU64::new(0),
+            awaited: AtomicU32::new(0),
+        }
+    }
+
+    fn allows_continuing(&self, places: u32) -> bool {
+        places % ASIDE < self.most_running
+    }
+
+    fn allows_starting(&self, places: u32) -> bool {
+        self.allows_continuing(places) && places % ASIDE + places / ASIDE < self.most_threads
+    }
+
+    pub(crate) fn has_place(&self) -> bool {
+        self.allows_continuing(self.places.load(Relaxed))
+    }
+
+    fn try_take_place(&self, allows: fn(&Self, u32) -> bool) -> bool {
+        self.places
+            .fetch_update(Relaxed, Relaxed, |now| {
+                allows(self, now).then_some(now + RUNNING)
+            })
+            .is_ok()
+    }
+
+    pub(crate) fn try_take_place_to_start(&self) -> bool {
+        self.try_take_place(Self::allows_starting)
+    }
+
+    pub(crate) fn try_take_place_to_continue(&self) -> bool {
+        self.try_take_place(Self::allows_continuing)
+    }
+
+    /// For a thread that the limits do not hold back. It still counts against the others.
+    pub(crate) fn force_place(&self) {
+        self.places.fetch_add(RUNNING, Relaxed);
+    }
+
+    pub(crate) fn free_place(&self) {
+        self.places.fetch_sub(RUNNING, Relaxed);
+    }
+
+    pub(crate) fn step_aside(&self) {
+        self.places.fetch_add(ASIDE - RUNNING, Relaxed);
+    }
+
+    /// Ends a `step_aside`. The thread has a place again by now.
+    pub(crate) fn come_back(&self) {
+        self.places.fetch_sub(ASIDE, Relaxed);
+    }
+
+    pub(crate) fn backlog(&self) -> u32 {
+        self.backlog.load(Relaxed).clamp(0, i64::from(u32::MAX)) as u32
+    }
+}
+
+/// Lets ordinary workers take background items for as long as it lives.
+pub(crate) struct BackgroundAwaited<'a>(&'a Background);
+
+impl Drop for BackgroundAwaited<'_> {
+    fn drop(&mut self) {
+        // Relaxed: see `Background`.
+        self.0.awaited.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Core {
+    /// Whether the tier is the ordinary workers' to take from, or is left to the idle ones.
+    pub(crate) fn background_is_for_workers(&self) -> bool {
+        let background = &self.background;
+        // Relaxed: see `Background`.
+        self.limits.idle_workers == 0
+            || background.awaited.load(Relaxed) > 0
+            || self
+                .recorder
+                .now()
+                .saturating_sub(background.progress.load(Relaxed))
+                > self.limits.starved_after
+    }
+
+    pub(crate) fn workers_may_start_background(&self) -> bool {
+        // Relaxed: see `Background`.
+        self.background
+            .allows_starting(self.background.places.load(Relaxed))
+            && self.background_is_for_workers()
+    }
+
+    pub(crate) fn await_background(&self) -> BackgroundAwaited<'_> {
+        // Relaxed: the offer begins with a handshake.
+        self.background.awaited.fetch_add(1, Relaxed);
+        self.offer_background_place();
+        BackgroundAwaited(&self.background)
+    }
+
+    pub(crate) fn note_background_progress(&self) {
+        if self.limits.idle_workers > 0 {
+            // Relaxed: see `Background`.
+            self.background.progress.store(self.recorder.now(), Relaxed);
+        }
+    }
+
+    pub(crate) fn change_backlog(&self, change: i64) {
+        if self.limits.idle_workers > 0 && change > 0 && self.background.backlog() == 0 {
+            self.note_background_progress();
+        }
+        // SeqCst: the write of the handshake below.
+        let before = self.background.backlog.fetch_add(change, SeqCst);
+        if self.limits.idle_workers > 0 && before <= 0 && before + change > 0 {
+            // A worker that sees a backlog sleeps with a time limit, and so notices starvation.
+            handshake_after_rmw();
+            self.ensure_searchers(1);
+        }
+    }
+
+    /// Makes the backlog count the batches of a parallel job that has `remaining` indices left.
+    pub(crate) fn recount_backlog(&self, slot: &Slot, remaining: usize) {
+        let batches = match slot.batches.cut() {
+            Cut::Fixed(size) | Cut::Timed(size) => remaining.div_ceil(size as usize),
+            Cut::Tapered(least) => remaining.div_ceil(self.tapered_batch(remaining, least)),
+        };
+        self.change_backlog(slot.batches.recount(batches));
+    }
+}

@@ -1,0 +1,188 @@
+//! Jobs that stepped aside and can continue, waiting for a seat (W4).
+//!
+//! Whoever ends a job's wait puts it in line there and then, before taking anything new. So the job
+//! is ahead of new ones from that moment, however long its own thread takes to wake.
+
+use crossbeam_utils::CachePadded;
+
+use super::ready::{Hints, Reach};
+use super::seat::{HeldSeat, SeatKind};
+use super::sleepers::Interest;
+use crate::exec::Core;
+use crate::jobs::state::Tier;
+use crate::lockfree::Fifo;
+use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use crate::sync::{handshake, handshake_after_rmw};
+
+/// Where a thread waits for a seat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Line {
+    /// A thread of the pool with a frame job somewhere on its stack.
+    Frame,
+    /// One with only background jobs. It needs a place under T5 too.
+    Background,
+    /// An outside thread.
+    Helper,
+}
+
+impl Line {
+    pub(crate) const ALL: [Line; 3] = [Line::Frame, Line::Background, Line::Helper];
+}
+
+pub(crate) struct Continuers {
+    lines: [Fifo; 3],
+    /// Raised after a push and lowered before a pop, so a pop never finds its line empty.
+    lengths: CachePadded<[AtomicU32; 3]>,
+}
+
+impl Continuers {
+    pub(crate) fn new(threads: usize) -> Self {
+        Self {
+            lines: std::array::from_fn(|_| Fifo::new(threads)),
+            lengths: CachePadded::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn any(&self, line: Line) -> bool {
+        // Relaxed: a caller that must not miss one has passed a handshake.
+        self.lengths[line as usize].load(Relaxed) != 0
+    }
+
+    fn pop(&self, line: Line) -> Option<u32> {
+        // Acquire: pairs with the increment in `join_line`, so that the push is visible.
+        self.lengths[line as usize]
+            .fetch_update(Acquire, Relaxed, |n| n.checked_sub(1))
+            .ok()?;
+        // It can miss only while a line of more outside threads than it has room for is growing.
+        let popped = std::iter::repeat_with(|| self.lines[line as usize].pop())
+            .flatten()
+            .next();
+        popped.map(|index| index as u32)
+    }
+}
+
+/// A thread that was taken from a line, and must be given a seat.
+#[must_use]
+pub(crate) struct Continuer {
+    index: u32,
+    pub(crate) line: Line,
+}
+
+impl Core {
+    pub(crate) fn join_line(&self, index: u32, line: Line) {
+        self.continuers.lines[line as usize].push(u64::from(index), |_| true, || usize::MAX / 2);
+        // SeqCst: releases the push, and is the write of the handshake with whoever vacates a seat.
+        self.continuers.lengths[line as usize].fetch_add(1, SeqCst);
+        handshake_after_rmw();
+        match line {
+            Line::Helper => self.fill_helper_seats(),
+            Line::Background => self.fill_worker_seats(),
+            Line::Frame => {
+                self.hints.raise(Hints::CONTINUER);
+                self.fill_worker_seats();
+            }
+        }
+    }
+
+    /// Takes the first thread in `line`, with a background place if it needs one.
+    #[inline]
+    pub(crate) fn next_continuer(&self, line: Line) -> Option<Continuer> {
+        self.continuers
+            .any(line)
+            .then(|| self.pop_continuer(line))
+            .flatten()
+    }
+
+    fn pop_continuer(&self, line: Line) -> Option<Continuer> {
+        if line == Line::Background && !self.background.try_take_place_to_continue() {
+            return None;
+        }
+        let index = self.continuers.pop(line);
+        if index.is_none() && line == Line::Background {
+            self.background.free_place();
+            self.offer_background_place();
+        }
+        index.map(|index| Continuer { index, line })
+    }
+
+    pub(crate) fn seat_continuer(&self, continuer: Continuer, seat: HeldSeat) {
+        if continuer.line != Line::Helper {
+            self.threads.count_back();
+        }
+        self.sleepers.grant(continuer.index, seat);
+    }
+
+    /// Gives vacant worker seats to jobs that can continue. The caller has passed a handshake.
+    pub(crate) fn fill_worker_seats(&self) {
+        while let Some(line) = self.line_to_serve() {
+            let Some(seat) = self.seats.take(SeatKind::Worker, 0) else {
+                break;
+            };
+            match self.next_continuer(line) {
+                Some(continuer) => self.seat_continuer(continuer, seat),
+                None => {
+                    self.seats.vacate(SeatKind::Worker, seat);
+                    self.wake_for_all_ready(1);
+                }
+            }
+        }
+        if self.continuers.any(Line::Frame) || self.continuers.any(Line::Background) {
+            self.rouse_all(Interest::Continuers);
+        }
+    }
+
+    fn line_to_serve(&self) -> Option<Line> {
+        if self.continuers.any(Line::Frame) {
+            return Some(Line::Frame);
+        }
+        if !self.continuers.any(Line::Background) || !self.background.has_place() {
+            return None;
+        }
+        // A free thread takes the frame items first, and passes the seat on when they are gone or
+        // the share is due.
+        let vacant = self.seats.vacancies(SeatKind::Worker);
+        if vacant > 0
+            && self.threads.available() + vacant > self.limits.workers
+            && self.has_ready(Tier::Frame, Reach::All)
+        {
+            self.wake_for(Tier::Frame, 1);
+            return None;
+        }
+        Some(Line::Background)
+    }
+
+    /// The same for helper seats. One that is left over goes to whichever thread gets it first.
+    #[inline]
+    pub(crate) fn fill_helper_seats(&self) {
+        if self.continuers.any(Line::Helper) {
+            self.serve_helper_line();
+        }
+        self.rouse_all(Interest::HelperSeat);
+    }
+
+    #[cold]
+    fn serve_helper_line(&self) {
+        while self.continuers.any(Line::Helper) {
+            let Some(seat) = self.seats.take(SeatKind::Helper, 0) else {
+                return self.rouse_all(Interest::Continuers);
+            };
+            match self.next_continuer(Line::Helper) {
+                Some(continuer) => self.seat_continuer(continuer, seat),
+                None => self.seats.vacate(SeatKind::Helper, seat),
+            }
+        }
+    }
+
+    /// Tells whoever could use it that a background place, or a thread for one, has come free.
+    pub(crate) fn offer_background_place(&self) {
+        handshake();
+        self.fill_worker_seats();
+        if self.hints.any(Hints::of(crate::Priority::Background))
+            && self.has_ready(Tier::Background, Reach::All)
+        {
+            self.wake_for(Tier::Background, 1);
+        }
+    }
+}

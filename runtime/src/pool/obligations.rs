@@ -1,0 +1,110 @@
+//! What the jobs on one thread's stack cannot finish without, for other threads to read.
+//!
+//! A slot's edges say what a job needs before it starts. This says what it needs once it runs.
+
+use crate::jobs::key::Key;
+use crate::lockfree::Table;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+/// Something to wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    Job(Key),
+    Scope(Key),
+}
+
+/// `job` cannot finish before `target`.
+#[derive(Clone, Copy)]
+pub(crate) struct Obligation {
+    pub(crate) job: Key,
+    pub(crate) target: Target,
+    /// Whether the job forked it, so that whoever waits for the job may run it too (W2).
+    pub(crate) forked: bool,
+}
+
+const SCOPE: u64 = 1 << 63;
+const FORKED: u64 = 1 << 62;
+
+/// A stack with one writer. An entry counts while its job's key is set, and a version tells a
+/// reader that an entry changed under it.
+pub(crate) struct Obligations {
+    length: AtomicU32,
+    entries: Table<Written>,
+}
+
+#[derive(Default)]
+struct Written {
+    /// Odd while the entry is being written.
+    version: AtomicU64,
+    job: AtomicU64,
+    target: AtomicU64,
+}
+
+impl Default for Obligations {
+    fn default() -> Self {
+        Self {
+            length: AtomicU32::new(0),
+            entries: Table::new(if cfg!(loom) { 2 } else { 32 }),
+        }
+    }
+}
+
+impl Obligations {
+    /// For the owner: what to `truncate` to, to undo the pushes that follow.
+    #[inline]
+    pub(crate) fn len(&self) -> u32 {
+        // Relaxed: only the owner writes it.
+        self.length.load(Relaxed)
+    }
+
+    pub(crate) fn push(&self, obligation: Obligation) {
+        let length = self.len();
+        let entry = self.entries.get(length);
+        let target = match obligation.target {
+            Target::Job(key) => Key::to_bits(Some(key)),
+            Target::Scope(key) => Key::to_bits(Some(key)) | SCOPE,
+        };
+        // A sequence lock. The fence puts the odd version before the fields, and the Release
+        // stores put the fields before the even version and the length.
+        let version = entry.version.load(Relaxed);
+        entry.version.store(version + 1, Relaxed);
+        fence(Release);
+        entry.job.store(Key::to_bits(Some(obligation.job)), Relaxed);
+        entry
+            .target
+            .store(target | if obligation.forked { FORKED } else { 0 }, Relaxed);
+        entry.version.store(version + 2, Release);
+        self.length.store(length + 1, Release);
+    }
+
+    #[inline]
+    pub(crate) fn truncate(&self, length: u32) {
+        // Release: it still publishes the entries below.
+        self.length.store(length, Release);
+    }
+
+    /// Skips an entry that is being rewritten: its writer is awake, and will look for itself.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Obligation> {
+        // Acquire, here and below: the reader's side of the sequence lock in `push`.
+        (0..self.length.load(Acquire)).filter_map(|at| {
+            let entry = self.entries.get(at);
+            let version = entry.version.load(Acquire);
+            let (job, target) = (entry.job.load(Relaxed), entry.target.load(Relaxed));
+            fence(Acquire);
+            if version % 2 == 1 || entry.version.load(Relaxed) != version {
+                return None;
+            }
+            let key = Key::from_bits(target & !(SCOPE | FORKED))?;
+            Some(Obligation {
+                job: Key::from_bits(job)?,
+                target: if target & SCOPE != 0 {
+                    Target::Scope(key)
+                } else {
+                    Target::Job(key)
+                },
+                forked: target & FORKED != 0,
+            })
+        })
+    }
+}

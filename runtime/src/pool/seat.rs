@@ -1,0 +1,207 @@
+//! Seats: the right to run items, with the deques and the debt that go with it.
+
+use std::cell::Cell;
+use std::ops::{Deref, Range};
+use std::ptr::NonNull;
+
+use crossbeam_deque::{Stealer, Worker};
+use crossbeam_utils::CachePadded;
+
+use crate::jobs::key::Entry;
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use crate::sync::{UnsafeCell, handshake_after_rmw};
+
+/// crossbeam's deque allocates when it grows past this, so a full one spills instead.
+pub(crate) const DEQUE_CAPACITY: usize = 64;
+
+/// The part of a seat that only its holder touches. Arrays are by priority.
+pub(crate) struct Owned {
+    pub(crate) deques: [Worker<Entry>; 4],
+    /// The front of the shared queue, fetched in one go. It can be stolen from like a deque.
+    pub(crate) inboxes: [Worker<Entry>; 4],
+    pub(crate) debt: Cell<u8>,
+    /// Frame items taken, for the weights.
+    pub(crate) turn: Cell<u8>,
+    pub(crate) habits: [Habits; 4],
+    /// The seat to steal from first: the last that had something.
+    pub(crate) victim: Cell<u16>,
+}
+
+/// The counts that keep a seat from favouring one source for ever.
+#[derive(Default)]
+pub(crate) struct Habits {
+    /// Looks at the own deque since it was found empty.
+    pub(crate) own_looks: Cell<u32>,
+    /// Pops in a row that left older entries behind.
+    pub(crate) buried: Cell<u32>,
+    pub(crate) shared_looks: Cell<u32>,
+    /// Looks in a row that found nothing anywhere.
+    pub(crate) misses: Cell<u32>,
+}
+
+/// The ends of a seat's queues that anyone may take from.
+pub(crate) struct Stealers {
+    pub(crate) deque: Stealer<Entry>,
+    pub(crate) inbox: Stealer<Entry>,
+}
+
+struct Seat {
+    owned: CachePadded<UnsafeCell<Owned>>,
+    stealers: [Stealers; 4],
+}
+
+// SAFETY: `Owned` is `Send`, and is reached only through the one `HeldSeat` of its seat.
+unsafe impl Sync for Seat {}
+
+impl Seat {
+    fn new() -> Self {
+        let owned = Owned {
+            deques: std::array::from_fn(|_| Worker::new_lifo()),
+            inboxes: std::array::from_fn(|_| Worker::new_fifo()),
+            debt: Cell::new(0),
+            turn: Cell::new(0),
+            habits: Default::default(),
+            victim: Cell::new(0),
+        };
+        let stealers = std::array::from_fn(|priority| Stealers {
+            deque: owned.deques[priority].stealer(),
+            inbox: owned.inboxes[priority].stealer(),
+        });
+        Self {
+            owned: CachePadded::new(UnsafeCell::new(owned)),
+            stealers,
+        }
+    }
+}
+
+/// Proof that a thread has a seat to itself. It is used only while the scheduler is borrowed.
+#[must_use]
+pub(crate) struct HeldSeat {
+    index: u16,
+    seat: NonNull<Seat>,
+}
+
+impl HeldSeat {
+    #[inline]
+    pub(crate) fn index(&self) -> u16 {
+        self.index
+    }
+
+    /// Gives the seat up to the thread that calls [`Seats::accept`] with the result.
+    #[must_use]
+    pub(crate) fn hand_over(self) -> u16 {
+        self.index
+    }
+}
+
+impl Deref for HeldSeat {
+    type Target = Owned;
+
+    #[inline]
+    fn deref(&self) -> &Owned {
+        // SAFETY: the scheduler outlives the use of its seats, and there is one `HeldSeat` for
+        // each. It is not `Sync`, and moves between threads only by release and acquire.
+        unsafe { self.seat.as_ref().owned.with_mut(|owned| &*owned) }
+    }
+}
+
+/// The three kinds of seat. A thread only ever holds one kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SeatKind {
+    Worker,
+    Helper,
+    Idle,
+}
+
+pub(crate) struct Seats {
+    all: Box<[Seat]>,
+    /// By kind: its seats, and which of them are vacant.
+    kinds: [(Range<usize>, Vacancies); 3],
+}
+
+/// A bit for each seat.
+type Vacancies = Box<[CachePadded<AtomicU64>]>;
+
+impl Seats {
+    /// All start vacant.
+    pub(crate) fn new(workers: usize, helpers: usize, idle: usize) -> Self {
+        let mut total = 0;
+        let kinds = [workers, helpers, idle].map(|count| {
+            total += count;
+            let word =
+                |first: usize| AtomicU64::new(u64::MAX >> (64 - (count - first).min(64))).into();
+            (
+                total - count..total,
+                (0..count).step_by(64).map(word).collect(),
+            )
+        });
+        Self {
+            all: (0..total).map(|_| Seat::new()).collect(),
+            kinds,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    #[inline]
+    pub(crate) fn stealers(&self, seat: usize, priority: usize) -> &Stealers {
+        &self.all[seat].stealers[priority]
+    }
+
+    /// Relaxed: a caller that must not miss a vacancy has passed a handshake.
+    pub(crate) fn vacancies(&self, kind: SeatKind) -> usize {
+        self.kinds[kind as usize]
+            .1
+            .iter()
+            .map(|word| word.load(Relaxed).count_ones() as usize)
+            .sum()
+    }
+
+    /// Takes a vacant seat: `preferred`, whose deques and caches are familiar, if it is one.
+    #[inline]
+    pub(crate) fn take(&self, kind: SeatKind, preferred: u16) -> Option<HeldSeat> {
+        let (seats, words) = &self.kinds[kind as usize];
+        let preferred =
+            Some(usize::from(preferred).wrapping_sub(seats.start)).filter(|&at| at < seats.len());
+        let first_word = preferred.map_or(0, |at| at / 64);
+        for word in (first_word..words.len()).chain(0..first_word) {
+            let mut bit = 0;
+            // Acquire: pairs with `vacate`, and so sees the seat as its last holder left it.
+            let taken = words[word].fetch_update(Acquire, Relaxed, |vacant| {
+                let familiar =
+                    preferred.filter(|at| at / 64 == word && vacant >> (at % 64) & 1 == 1);
+                bit = familiar.map_or(vacant.trailing_zeros() as usize, |at| at % 64);
+                (vacant != 0).then(|| vacant & !(1 << bit))
+            });
+            if taken.is_ok() {
+                // SAFETY: clearing its bit made the seat ours.
+                return Some(unsafe { self.accept((seats.start + word * 64 + bit) as u16) });
+            }
+        }
+        None
+    }
+
+    /// Ends with a handshake: the caller goes on to look for threads that want a seat.
+    #[inline]
+    pub(crate) fn vacate(&self, kind: SeatKind, seat: HeldSeat) {
+        let (seats, words) = &self.kinds[kind as usize];
+        let at = usize::from(seat.index) - seats.start;
+        // SeqCst: releases the seat, and is the write of the handshake.
+        words[at / 64].fetch_or(1 << (at % 64), SeqCst);
+        handshake_after_rmw();
+    }
+
+    /// # Safety
+    /// `index` came from [`HeldSeat::hand_over`] by release and acquire, and is accepted once.
+    #[inline]
+    pub(crate) unsafe fn accept(&self, index: u16) -> HeldSeat {
+        HeldSeat {
+            index,
+            seat: NonNull::from(&self.all[usize::from(index)]),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Putting a thread to sleep so that any other can rouse it without a lock.
+//!
+//! Every thread that uses the scheduler has a record. To sleep, it publishes what it is waiting
+//! for, passes a handshake, and looks once more. A thread that brings such a thing about passes a
+//! handshake too, and then looks for sleepers. So one of the two always sees the other.
+
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use parking_lot::RwLock;
+
+use super::continuers::Line;
+use super::obligations::Obligations;
+use super::seat::{HeldSeat, Seats};
+use crate::lockfree::Pool;
+use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::{handshake, park_for, thread};
+
+/// A reason to be roused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interest {
+    /// A thread of the pool with no job and no seat.
+    Spare,
+    /// A waiter that would take, or step aside for, a frame item.
+    FrameWork,
+    /// The same, for a background item.
+    BackgroundWork,
+    /// An idle worker.
+    IdleWork,
+    /// A waiter that still has its seat, and would give it to a job that can continue.
+    Continuers,
+    /// An outside thread that wants a helper seat.
+    HelperSeat,
+    /// A shutdown that waits for the pool to fall quiet.
+    Quiet,
+    /// Any waiter: it is among the watchers of the jobs that it needs.
+    Jobs,
+    /// A waiter on a thread of the pool, which can run what outside and idle threads may not.
+    Stranded,
+    /// A waiter that can report a deadlock.
+    Cycles,
+}
+
+const INTERESTS: usize = Interest::Cycles as usize + 1;
+
+/// A set of [`Interest`]s.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Interests(u32);
+
+impl Interests {
+    pub(crate) fn of(interest: Interest) -> Self {
+        Self(1 << interest as u32)
+    }
+
+    pub(crate) fn and(self, interest: Interest, condition: bool) -> Self {
+        Self(self.0 | u32::from(condition) << interest as u32)
+    }
+}
+
+// A record's state is one of these, or else asleep: a set of interests, and maybe a line.
+const AWAKE: u32 = 0;
+/// Roused, and standing in line for a seat.
+const IN_LINE: u32 = 1 << 30;
+/// Awake, with the seat in the low bits to be picked up.
+const SEATED: u32 = 1 << 31;
+const LINE_SHIFT: u32 = 16;
+
+#[derive(Default)]
+pub(crate) struct Record {
+    state: AtomicU32,
+    /// Written only when the record changes owner, so rousers never wait for each other.
+    thread: RwLock<Option<thread::Thread>>,
+    pub(crate) obligations: Obligations,
+    /// Counts the loops that its threads ran without a slot, to give them ids.
+    pub(crate) slotless_loops: AtomicU32,
+}
+
+/// What the rouser of a sleeper must do next.
+#[must_use]
+pub(crate) enum Roused {
+    /// Nothing more is needed than to unpark it.
+    Awake,
+    /// It stepped aside, and must be put in this line for a seat.
+    NeedsSeat(Line),
+}
+
+pub(crate) struct Sleepers {
+    records: Pool<CachePadded<Record>>,
+    /// Sleepers by interest. A count may be too high for a moment, but never too low.
+    counts: CachePadded<[AtomicU32; INTERESTS]>,
+}
+
+impl Sleepers {
+    pub(crate) fn new(threads: usize) -> Self {
+        Self {
+            records: Pool::new(threads),
+            counts: CachePadded::default(),
+        }
+    }
+
+    pub(crate) fn register(&self) -> u32 {
+        let index = self.records.take();
+        let thread = thread::current();
+        *self.record(index).thread.write() = Some(thread);
+        index
+    }
+
+    pub(crate) fn unregister(&self, index: u32) {
+        self.records.give_back(index);
+    }
+
+    #[inline]
+    pub(crate) fn record(&self, index: u32) -> &Record {
+        self.records.get(index)
+    }
+
+    pub(crate) fn indices(&self) -> std::ops::Range<u32> {
+        0..self.records.high_water()
+    }
+
+    #[inline]
+    pub(crate) fn any(&self, interest: Interest) -> bool {
+        // Relaxed: the caller has passed a handshake.
+        self.counts[interest as usize].load(Relaxed) != 0
+    }
+
+    fn counts_of(&self, state: u32) -> impl Iterator<Item = &AtomicU32> {
+        self.counts
+            .iter()
+            .enumerate()
+            .filter(move |(at, _)| state >> at & 1 == 1)
+            .map(|(_, count)| count)
+    }
+
+    /// From now on thread `me` can be roused. With a `line`, that puts it in line for a seat.
+    pub(crate) fn prepare(&self, me: u32, interests: Interests, line: Option<Line>) {
+        // Relaxed: the store below orders these before the rouser's decrements.
+        for count in self.counts_of(interests.0) {
+            count.fetch_add(1, Relaxed);
+        }
+        let line = line.map_or(0, |line| line as u32 + 1);
+        // Release: see above.
+        self.record(me)
+            .state
+            .store(interests.0 | line << LINE_SHIFT, Release);
+        handshake();
+    }
+
+    fn end_sleep(&self, index: u32, wanted: u32, next: impl Fn(u32) -> u32) -> Option<u32> {
+        let is_wanted = |state: u32| state < IN_LINE && state & wanted != 0;
+        // AcqRel: pairs with `prepare`, and shows the sleeper what it was roused for.
+        let state = &self.record(index).state;
+        let old = state
+            .fetch_update(AcqRel, Acquire, |old| is_wanted(old).then(|| next(old)))
+            .ok()?;
+        // Relaxed: see `prepare`.
+        for count in self.counts_of(old) {
+            count.fetch_sub(1, Relaxed);
+        }
+        Some(old)
+    }
+
+    /// Takes back `prepare`. Returns false if another thread has roused this one meanwhile.
+    #[must_use]
+    pub(crate) fn cancel(&self, me: u32) -> bool {
+        self.end_sleep(me, u32::MAX, |_| AWAKE).is_some()
+    }
+
+    /// Ends the sleep of thread `index`, if it has `interest`. At most one caller succeeds.
+    pub(crate) fn rouse(&self, index: u32, interest: Interest) -> Option<Roused> {
+        let line = |state: u32| {
+            (state >> LINE_SHIFT)
+                .checked_sub(1)
+                .map(|at| Line::ALL[at as usize])
+        };
+        let next = |state| {
+            if line(state).is_some() {
+                IN_LINE
+            } else {
+                AWAKE
+            }
+        };
+        let old = self.end_sleep(index, Interests::of(interest).0, next)?;
+        Some(line(old).map_or(Roused::Awake, Roused::NeedsSeat))
+    }
+
+    /// For a thread that joins a line by itself.
+    pub(crate) fn stand_in_line(&self, me: u32) {
+        // Relaxed: joining the line publishes it.
+        self.record(me).state.store(IN_LINE, Relaxed);
+    }
+
+    /// Gives `seat` to a thread that was taken from a line.
+    pub(crate) fn grant(&self, index: u32, seat: HeldSeat) {
+        // Release: pairs with `pick_up_seat`.
+        self.record(index)
+            .state
+            .store(SEATED | u32::from(seat.hand_over()), Release);
+        self.unpark(index);
+    }
+
+    pub(crate) fn pick_up_seat(&self, me: u32, seats: &Seats) -> Option<HeldSeat> {
+        let state = &self.record(me).state;
+        // Acquire: pairs with `grant`.
+        let granted = state.load(Acquire).checked_sub(SEATED)?;
+        // Relaxed: nobody else writes a state that is not asleep or in line.
+        state.store(AWAKE, Relaxed);
+        // SAFETY: `grant` handed the seat over, and the store above makes this the only pick-up.
+        Some(unsafe { seats.accept(granted as u16) })
+    }
+
+    pub(crate) fn unpark(&self, index: u32) {
+        // The lock is let go first, because waking a thread may well preempt this one.
+        let thread = self.record(index).thread.read().clone();
+        thread.inspect(|thread| thread.unpark());
+    }
+
+    /// Whether thread `me` has been roused, and given a seat if it needs one.
+    pub(crate) fn may_go_on(&self, me: u32) -> bool {
+        // Acquire: pairs with `end_sleep` and `grant`.
+        let state = self.record(me).state.load(Acquire);
+        state == AWAKE || state >= SEATED
+    }
+
+    pub(crate) fn park(&self, me: u32) {
+        while !self.may_go_on(me) {
+            thread::park();
+        }
+    }
+
+    /// Parks until roused, or for about `limit`. Returns whether it was roused.
+    pub(crate) fn park_at_most(&self, me: u32, limit: Duration) -> bool {
+        let start = std::time::Instant::now();
+        while !self.may_go_on(me) {
+            match limit.checked_sub(start.elapsed()) {
+                Some(left) => park_for(left),
+                None => return !self.cancel(me),
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,159 @@
+//! Who is woken when work appears (T7).
+//!
+//! No ready item is left with everyone asleep, because:
+//!
+//! 1. Whoever queues an item, vacates a seat or frees a background place passes a handshake and
+//!    then calls in here. A thread about to sleep does the reverse (see `sleepers`).
+//! 2. The waker may leave the item to a worker that is searching. But a worker that stops
+//!    searching, for whatever reason, passes a handshake and then wakes for all that is ready.
+//! 3. With no spare thread or no vacant seat, every waiter that could take the item, or step aside
+//!    for it, is roused. Each other thread is running, and looks again when its item ends.
+
+use super::ready::Reach;
+use super::seat::SeatKind;
+use super::sleepers::{Interest, Roused};
+use crate::exec::Core;
+use crate::jobs::slot::Watchers;
+use crate::jobs::state::Tier;
+use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sync::handshake_after_rmw;
+
+/// How many searchers a thread makes sure of when there is more than one item. Each that finds
+/// work does the same, so a burst wakes workers as a tree and no waker pays for them all.
+pub(crate) const FAN_OUT: i32 = 2;
+
+impl Interest {
+    #[inline]
+    fn in_work_of(tier: Tier) -> Interest {
+        match tier {
+            Tier::Frame => Interest::FrameWork,
+            Tier::Background => Interest::BackgroundWork,
+        }
+    }
+}
+
+impl Core {
+    /// Sees to it that `wanted` threads are looking for items of `tier`, if that many can.
+    #[inline]
+    pub(crate) fn wake_for(&self, tier: Tier, wanted: i32) {
+        if self.may_wake_for(tier) {
+            self.wake_sleepers_for(tier, wanted);
+        }
+    }
+
+    #[inline]
+    fn may_wake_for(&self, tier: Tier) -> bool {
+        self.sleepers.any(Interest::Spare)
+            || self.sleepers.any(Interest::in_work_of(tier))
+            || (tier == Tier::Background && self.sleepers.any(Interest::IdleWork))
+    }
+
+    fn wake_sleepers_for(&self, tier: Tier, wanted: i32) {
+        if tier == Tier::Background {
+            self.rouse_one(Interest::IdleWork);
+        }
+        let workers_may = tier == Tier::Frame || self.workers_may_start_background();
+        if !(workers_may && self.ensure_searchers(wanted)) {
+            self.rouse_all(Interest::in_work_of(tier));
+        }
+    }
+
+    /// Returns whether `wanted` workers are now searching.
+    pub(crate) fn ensure_searchers(&self, wanted: i32) -> bool {
+        // Relaxed: the caller has passed a handshake, as each searcher does when it stops.
+        let searching = self.searching.load(Relaxed);
+        (searching..wanted)
+            .all(|_| self.seats.vacancies(SeatKind::Worker) > 0 && self.rouse_one(Interest::Spare))
+    }
+
+    /// Wakes threads for whatever is ready. The caller has passed a handshake.
+    pub(crate) fn wake_for_all_ready(&self, wanted: i32) {
+        for tier in [Tier::Frame, Tier::Background] {
+            if self.may_wake_for(tier) && self.has_ready(tier, Reach::All) {
+                self.wake_sleepers_for(tier, wanted);
+            }
+        }
+    }
+
+    /// Counts the caller as searching, unless enough workers are. Spinners beyond the cores would
+    /// only take time from those with work.
+    pub(crate) fn try_start_searching(&self) -> bool {
+        // Relaxed: too low a count only costs a wake-up.
+        self.searching
+            .fetch_update(Relaxed, Relaxed, |n| {
+                (n < self.limits.spinners).then_some(n + 1)
+            })
+            .is_ok()
+    }
+
+    pub(crate) fn start_searching(&self) {
+        // Relaxed: too low a count only costs a wake-up.
+        self.searching.fetch_add(1, Relaxed);
+    }
+
+    /// Step 2 of the argument above.
+    pub(crate) fn stop_searching(&self, wanted: i32) {
+        // SeqCst: the write of the handshake.
+        self.searching.fetch_sub(1, SeqCst);
+        handshake_after_rmw();
+        self.wake_for_all_ready(wanted);
+    }
+
+    pub(crate) fn anyone_searching(&self) -> bool {
+        // Relaxed: only a guess at what sharing work would cost.
+        self.searching.load(Relaxed) > 0
+    }
+
+    fn rouse(&self, index: u32, interest: Interest) -> bool {
+        match self.sleepers.rouse(index, interest) {
+            None => return false,
+            Some(Roused::NeedsSeat(line)) => self.join_line(index, line),
+            Some(Roused::Awake) => {
+                // It is counted only once it is sure to search, so the count is never falsely high.
+                if interest == Interest::Spare {
+                    self.start_searching();
+                }
+                self.sleepers.unpark(index);
+            }
+        }
+        true
+    }
+
+    /// Low indices go first, so that stand-ins stay asleep and can retire.
+    fn rouse_one(&self, interest: Interest) -> bool {
+        self.sleepers.any(interest)
+            && self
+                .sleepers
+                .indices()
+                .any(|index| self.rouse(index, interest))
+    }
+
+    #[inline]
+    pub(crate) fn rouse_all(&self, interest: Interest) {
+        if self.sleepers.any(interest) {
+            self.rouse_all_but(interest, None);
+        }
+    }
+
+    pub(crate) fn rouse_all_but(&self, interest: Interest, caller: Option<u32>) {
+        for index in self
+            .sleepers
+            .indices()
+            .filter(|&index| Some(index) != caller)
+        {
+            self.rouse(index, interest);
+        }
+    }
+
+    #[cold]
+    pub(crate) fn rouse_watchers(&self, watchers: &Watchers) {
+        let bits = watchers.take();
+        for index in self
+            .sleepers
+            .indices()
+            .filter(|index| bits >> (index % 64) & 1 == 1)
+        {
+            self.rouse(index, Interest::Jobs);
+        }
+    }
+}
