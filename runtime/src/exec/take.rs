@@ -280,7 +280,7 @@ impl Cx<'_> {
         let (seats, first) = (&self.core.seats, usize::from(seat.victim.get()));
         let mut victims = (first..seats.len())
             .chain(0..first)
-            .filter(|&victim| victim != seat.index().into());
+            .filter(|&victim| victim != usize::from(seat.index()));
         victims.find_map(|victim| {
             let stealers = seats.stealers(victim, priority as usize);
             let found = steal_from(&stealers.inbox)

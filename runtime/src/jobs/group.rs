@@ -141,7 +141,7 @@ impl Group {
                 .scheduled
                 .iter()
                 .map(|count| count.load(Relaxed))
-                .sum()
+                .sum::<u64>()
     }
 
     pub(crate) fn last_finished(&self) -> Option<Key> {
