@@ -190,8 +190,8 @@ fn a_trace_that_cannot_be_judged_is_never_a_pass() {
 fn a_file_saved_on_windows_or_typed_loosely_reads_the_same() {
     let clean = "warmup_frames = 25\n[[budget]]\nmetric = 'frame_time'\nmax = '16.6ms'\n\
                  [[budget]]\nmetric = 'job_time'\nname = 'audio'\np50 = '0.5ms'\n";
-    let loose = "Warmup-Frames=25 # größe\n[[ Budget ]]\n\tMetric = \"Frame Time\"\nMAX = ' 16.6 MS '\n\
-                 [[budget]]\nmetric='job-time'\nname='audio '\nP50='500 µs'";
+    let loose = "Warmup-Frames='25' # größe\n[[ Budget ]]\n\tMetric = \"Frame Time\"\nMAX = ' 16.6 MS '\n\
+                 [[budget]]\nmetric='job-time'\nname='Audio\u{a0}'\nP50='500 µs'";
     let windows = format!("\u{feff}{}", loose.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let events = Game::hitching().events();

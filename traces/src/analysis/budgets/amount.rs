@@ -49,6 +49,22 @@ impl Amount {
     }
 }
 
+/// A whole number, in quotes or not.
+#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
+#[serde(try_from = "Amount")]
+pub(super) struct Whole(pub u32);
+
+impl TryFrom<Amount> for Whole {
+    type Error = &'static str;
+
+    fn try_from(Amount { value, unit }: Amount) -> Result<Whole, Self::Error> {
+        let is_whole = unit == Unit::Count && f64::from(value as u32) == value;
+        is_whole
+            .then_some(Whole(value as u32))
+            .ok_or("expected a whole number")
+    }
+}
+
 impl FromStr for Amount {
     type Err = String;
 

@@ -160,16 +160,14 @@ impl Budget {
             .filter_map(Metric::subject)
             .collect();
         let pattern = self.name.as_deref().unwrap_or("*");
-        let names = match kind {
-            MetricKind::QueueDelay => self.matching(&pattern.to_lowercase(), noun, present)?,
-            _ => self.matching(pattern, noun, present)?,
-        };
+        let names = self.matching(pattern, noun, present)?;
         Ok(all
             .filter(|metric| metric.subject().is_some_and(|name| names.contains(name)))
             .collect())
     }
 
     /// A pattern that is itself one of the names means that name alone, so any name can be given.
+    /// Otherwise, case and the kind of white space do not matter.
     fn matching<'n>(
         &self,
         pattern: &str,
@@ -180,11 +178,17 @@ impl Budget {
         if let Some(&name) = names.get(pattern) {
             return Ok([name].into());
         }
-        let wildcards = WildMatch::new(pattern.trim());
+        let loosely = |text: &str| {
+            text.to_lowercase()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let wildcards = WildMatch::new(&loosely(pattern));
         let matches: BTreeSet<_> = names
             .iter()
             .copied()
-            .filter(|name| wildcards.matches(name))
+            .filter(|name| wildcards.matches(&loosely(name)))
             .collect();
         if !matches.is_empty() {
             return Ok(matches);

@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+use super::amount::Whole;
 use super::{Amount, Bound, Budget, BudgetError, Budgets, Gauge, VERSION};
 use crate::format::Unit;
 
@@ -17,9 +18,9 @@ const DEFAULT_MAX_CUT_PERCENT: f64 = 10.0;
 #[serde(deny_unknown_fields)]
 struct FileKeys {
     #[serde(default, rename = "version")]
-    _version: u32,
+    _version: Whole,
     #[serde(default)]
-    warmup_frames: u32,
+    warmup_frames: Whole,
     max_cut_frames: Option<Spanned<Amount>>,
     #[serde(default)]
     allow_damage: bool,
@@ -71,24 +72,7 @@ impl FromStr for Budgets {
         let lines = Lines::of(text);
         let mut table = DeTable::parse(text).map_err(|error| lines.quote(&error))?;
         tidy_keys(table.get_mut(), &lines)?;
-        // Before the other keys, some of which a newer version would have added.
-        if let Some(version) = table.get_ref().get("version") {
-            let number = version
-                .get_ref()
-                .as_integer()
-                .and_then(|n| n.as_str().parse::<u32>().ok());
-            let problem = match number {
-                Some(1..=VERSION) => None,
-                Some(newer) if newer > VERSION => Some(format!(
-                    "the budget file has version {newer}, which is newer than this program's \
-                     version {VERSION}: update Framewise to read it"
-                )),
-                _ => Some(format!("write the version as `version = {VERSION}`")),
-            };
-            problem.map_or(Ok(()), |problem| {
-                Err(BudgetError::new(lines.at(version), problem))
-            })?;
-        }
+        check_version(table.get_ref(), &lines)?;
         let keys = FileKeys::deserialize(toml::Deserializer::from(table))
             .map_err(|error| lines.quote(&error))?;
 
@@ -108,12 +92,28 @@ impl FromStr for Budgets {
             })?;
         let budgets = keys.budget.into_iter().map(|keys| budget(keys, &lines));
         Ok(Budgets {
-            warmup_frames: keys.warmup_frames,
+            warmup_frames: keys.warmup_frames.0,
             max_cut_frames,
             allow_damage: keys.allow_damage,
             budgets: budgets.collect::<Result<_, _>>()?,
         })
     }
+}
+
+/// Comes before the other keys are read, since a newer version would have added some.
+fn check_version(table: &DeTable<'_>, lines: &Lines) -> Result<(), BudgetError> {
+    let Some(version) = table.get("version") else {
+        return Ok(());
+    };
+    let problem = match Whole::deserialize(ValueDeserializer::from(version.clone())) {
+        Ok(Whole(1..=VERSION)) => return Ok(()),
+        Ok(Whole(newer)) if newer > VERSION => format!(
+            "the budget file has version {newer}, which is newer than this program's version \
+             {VERSION}: update Framewise to read it"
+        ),
+        _ => format!("write the version as `version = {VERSION}`"),
+    };
+    Err(BudgetError::new(lines.at(version), problem))
 }
 
 fn budget(keys: Spanned<BudgetKeys>, lines: &Lines) -> Result<Budget, BudgetError> {

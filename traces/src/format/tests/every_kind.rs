@@ -227,3 +227,11 @@ fn every_kind_of_event_reads_back() {
     assert_eq!(contents.events, version_1());
     assert!(contents.damage.is_none());
 }
+
+#[test]
+fn the_frozen_file_of_version_1_is_still_read() {
+    let contents = read(&include_bytes!("version-1.fwtrace")[..]).unwrap();
+    assert_eq!(contents.events, version_1());
+    assert_eq!(contents.header, header());
+    assert!(contents.damage.is_none());
+}
