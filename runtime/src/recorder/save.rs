@@ -11,6 +11,9 @@ use tempfile::NamedTempFile;
 use super::Recorder;
 use super::tap::Tap;
 
+const SCRATCH_PREFIX: &str = ".framewise-";
+const SCRATCH_SUFFIX: &str = ".fwtrace.part";
+
 impl Recorder {
     /// Saves what the rings hold now as a `.fwtrace` file, while jobs go on running.
     ///
@@ -84,6 +87,10 @@ pub(super) fn replace_file(
 /// A hidden file with ordinary permissions, which is deleted unless it is persisted.
 pub(super) fn scratch_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".framewise-").suffix(".part");
+    builder.prefix(SCRATCH_PREFIX).suffix(SCRATCH_SUFFIX);
     builder.make_in(folder, |path| File::create_new(path))
+}
+
+pub(super) fn is_scratch_name(name: &str) -> bool {
+    name.starts_with(SCRATCH_PREFIX) && name.ends_with(SCRATCH_SUFFIX)
 }

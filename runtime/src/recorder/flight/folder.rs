@@ -1,15 +1,17 @@
 //! The flight recorder's folder: what its files are called, and which of them may be deleted.
 
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 use std::{fs, io};
 
 use framewise_trace::format::SaveReason;
 
 use super::Trigger;
-use crate::recorder::save::{failed, scratch_file_in};
+use crate::recorder::save::{failed, is_scratch_name, scratch_file_in};
 
 const KINDS: [&str; 4] = ["late", "stall", "panic", "request"];
+/// A half-written file this old was left by a process that was killed during a save.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// Makes sure that the folder can be written, and pins it against a change of working directory.
 pub(super) fn prepare(folder: &Path) -> io::Result<PathBuf> {
@@ -50,14 +52,21 @@ fn is_ours(name: &str) -> bool {
     time.len() == 16 && is_number(time) && KINDS.contains(&kind)
 }
 
+/// Such names sort before the others, so these files go first.
+fn is_abandoned(name: &str, metadata: &fs::Metadata) -> bool {
+    let age = || metadata.modified().ok()?.elapsed().ok();
+    is_scratch_name(name) && age() > Some(ABANDONED_AFTER)
+}
+
 /// Deletes our oldest files, never `newest`, until ours add up to at most `max_bytes`.
 pub(super) fn prune(folder: &Path, newest: &Path, max_bytes: u64) -> io::Result<()> {
     let mut ours = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().to_str().is_some_and(is_ours)
+        if let Some(name) = entry.file_name().to_str()
             && let Ok(metadata) = entry.metadata()
             && metadata.is_file()
+            && (is_ours(name) || is_abandoned(name, &metadata))
         {
             ours.push((entry.path(), metadata.len()));
         }

@@ -1,0 +1,103 @@
+//! Saving to a file, and all that can go wrong with it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, io};
+
+use crate::support::*;
+
+#[test]
+fn a_save_replaces_its_target_whatever_the_path() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("mes données 日本.fwtrace");
+    fs::write(&path, "old").unwrap();
+    let jobs = scheduler(0);
+    run_frame(&jobs, 0, 3);
+    jobs.recorder().save(&path).unwrap();
+    assert_eq!(Trace::open(&path).items("work").len(), 3);
+    assert_eq!(file_names(folder.path()), ["mes données 日本.fwtrace"]);
+}
+
+#[test]
+fn saves_made_while_jobs_run_hold_each_item_once() {
+    let jobs = builder(2).ring_events(256).build().unwrap();
+    let done = AtomicBool::new(false);
+    run_frame(&jobs, 0, 20);
+    let files: Vec<_> = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let frames = (1..).take_while(|_| !done.load(Ordering::Relaxed));
+            frames.for_each(|frame| run_frame(&jobs, frame * 20, 20));
+        });
+        let save = |_| {
+            let mut file = Vec::new();
+            jobs.recorder().write_to(&mut file).map(|()| file)
+        };
+        let files = (0..15).map(save).collect();
+        done.store(true, Ordering::Relaxed);
+        files
+    });
+    for file in files {
+        let items = Trace::read(&file.unwrap()).items("work");
+        let tags: std::collections::HashSet<_> = items.iter().map(|item| item.tag).collect();
+        assert_eq!(tags.len(), items.len());
+    }
+}
+
+#[test]
+fn a_path_that_cannot_be_written_is_named_in_the_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("a file");
+    fs::write(&file, "kept").unwrap();
+    let jobs = scheduler(0);
+    let missing = folder.path().join("missing/run.fwtrace");
+    for path in [&missing, &file.join("run.fwtrace"), folder.path()] {
+        let error = jobs.recorder().save(path).unwrap_err().to_string();
+        let expected = format!("cannot save a trace to {}: ", path.display());
+        assert!(error.starts_with(&expected), "{error}");
+    }
+    let error = jobs.recorder().save(&missing).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::NotFound);
+    assert_eq!(file_names(folder.path()), ["a file"]);
+}
+
+#[test]
+fn a_closed_pipe_is_an_error() {
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    let jobs = scheduler(0);
+    // More than a pipe holds, in case a process that another test is starting has it open.
+    run_frame(&jobs, 0, 10_000);
+    let error = jobs.recorder().write_to(writer).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::BrokenPipe);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_save_through_a_link_keeps_the_link() {
+    let folder = tempfile::tempdir().unwrap();
+    let [target, link] = ["target", "link"].map(|name| folder.path().join(name));
+    fs::write(&target, "old").unwrap();
+    std::os::unix::fs::symlink(&target, &link).unwrap();
+    scheduler(0).recorder().save(&link).unwrap();
+    assert!(link.is_symlink());
+    assert_eq!(all!(Trace::open(&target), End).len(), 1);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_disk_that_fills_during_a_save_leaves_the_old_file() {
+    let Some(folder) = child_folder() else {
+        let folder = tempfile::tempdir().unwrap();
+        let test = "saving::a_disk_that_fills_during_a_save_leaves_the_old_file";
+        assert_passes(&mut own_process(test, folder.path()));
+        return;
+    };
+    let jobs = scheduler(0);
+    run_frame(&jobs, 0, 3);
+    jobs.recorder().save("run.fwtrace").unwrap();
+    run_frame(&jobs, 3, 5000);
+    limit_file_size(8192);
+    let error = jobs.recorder().save("run.fwtrace").unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::FileTooLarge, "{error}");
+    assert_eq!(file_names(&folder), ["run.fwtrace"]);
+    assert_eq!(Trace::open("run.fwtrace".as_ref()).items("work").len(), 3);
+}
