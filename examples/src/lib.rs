@@ -1,2 +1,35 @@
-//! A small engine that runs on Framewise.
+//! A small engine that runs on Framewise: a flock of birds over streamed terrain.
+//!
+//! [`Engine::step`] is one frame, and the place to start reading. [`simulate`] is its job graph,
+//! and [`systems`] holds the computation, which knows nothing of any scheduler.
+
 #![forbid(unsafe_code)]
+
+mod camera;
+mod clipmap;
+mod config;
+mod engine;
+mod fault;
+mod graph;
+mod lighting;
+mod navigation;
+mod pacer;
+mod render;
+mod replay;
+mod server;
+pub mod systems;
+mod terrain;
+mod world;
+
+pub use camera::Camera;
+pub use config::Config;
+pub use engine::{Engine, Scene};
+pub use fault::{Fault, FaultKind};
+pub use graph::{ExtraWork, simulate};
+pub use pacer::Pacer;
+pub use render::Bird;
+pub use world::World;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/from-rayon.md")]
+struct ComingFromRayon;

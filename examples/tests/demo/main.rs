@@ -1,0 +1,36 @@
+//! The demo, run as its user runs it.
+
+mod flags;
+mod runs;
+
+use std::path::Path;
+use std::time::Duration;
+
+use assert_cmd::Command;
+use assert_cmd::assert::Assert;
+use framewise_trace::analysis::Trace;
+
+/// Runs a small flock with no window and no pacing, in a folder of the test's own.
+fn demo(folder: &Path, arguments: &str) -> Assert {
+    Command::new(env!("CARGO_BIN_EXE_framewise-demo"))
+        .current_dir(folder)
+        .args("--headless --hz 0 --entities 600".split(' '))
+        .args(arguments.split_whitespace())
+        .timeout(Duration::from_secs(120))
+        .assert()
+}
+
+fn checksum(run: Assert) -> String {
+    let run = run.success();
+    let stdout = str::from_utf8(&run.get_output().stdout).unwrap();
+    let line = stdout
+        .lines()
+        .find_map(|line| line.strip_prefix("checksum"));
+    line.expect("a checksum is printed").trim().into()
+}
+
+fn recorded(arguments: &str) -> Trace {
+    let folder = tempfile::tempdir().unwrap();
+    demo(folder.path(), &format!("{arguments} --out run.fwtrace")).success();
+    Trace::open(folder.path().join("run.fwtrace")).unwrap()
+}
