@@ -1,0 +1,64 @@
+//! The workloads. Each enters its contenders in a race and reports against its targets.
+
+mod background;
+mod demo;
+mod frames;
+mod graph;
+mod idle;
+mod independent;
+mod join;
+mod loops;
+mod recording;
+mod scaling;
+
+use clap::ValueEnum;
+
+use crate::{Bench, Report};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Workload {
+    /// 10,000 jobs with no edges
+    Independent,
+    /// 1,000 jobs in layers, built each time
+    Graph,
+    /// 1,000 jobs in a row, built each time
+    Chain,
+    /// A tree of joins with no cutoff
+    Join,
+    /// A loop of 1,000 cheap elements
+    SmallLoop,
+    /// Loops of a million elements, even and skewed
+    LargeLoop,
+    /// What the recorder adds to one item
+    Recording,
+    /// Frames under a standing background load
+    Background,
+    /// The processor time spent between frames, and with none
+    Idle,
+    /// The demo engine's frame
+    Demo,
+    /// Ten times the jobs, edges or fan-out
+    Scaling,
+    /// 16 and 64 workers, whatever the cores
+    Crowded,
+}
+
+impl Workload {
+    pub fn run(self, bench: &Bench, report: &mut Report) {
+        let run = match self {
+            Self::Independent => independent::run,
+            Self::Graph => graph::run_layers,
+            Self::Chain => graph::run_chain,
+            Self::Join => join::run,
+            Self::SmallLoop => loops::run_small,
+            Self::LargeLoop => loops::run_large,
+            Self::Recording => recording::run,
+            Self::Background => background::run,
+            Self::Idle => idle::run,
+            Self::Demo => demo::run,
+            Self::Scaling => scaling::run_sizes,
+            Self::Crowded => scaling::run_crowded,
+        };
+        run(bench, report);
+    }
+}
