@@ -1,2 +1,33 @@
 //! Graphs Framewise traces, as an app and as egui panels.
+//!
+//! - [`Overlay`] draws the last few seconds of a running engine inside its own egui window.
+//! - [`Viewer`] is the whole viewer, for a tool that has its own window.
+//! - With the `app` feature, which is on by default, `run` opens the viewer in a window.
+//!
+//! The crate only draws. Every figure comes from [`framewise_trace::analysis`].
 #![forbid(unsafe_code)]
+
+#[cfg(feature = "app")]
+mod app;
+mod commands;
+mod data;
+mod document;
+mod focus;
+mod loading;
+mod overlay;
+mod panels;
+mod plot;
+mod preferences;
+mod search;
+mod task;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod tracks;
+mod viewer;
+mod widgets;
+
+#[cfg(feature = "app")]
+pub use app::{RunError, run};
+pub use overlay::{Overlay, OverlayFeed};
+pub use viewer::Viewer;

@@ -1,0 +1,227 @@
+//! Everything that a key or a button can ask for, and the keys.
+
+use egui::{Context, Key, KeyboardShortcut, Modifiers};
+
+use crate::document::Document;
+use crate::focus::SHORTEST_VIEW;
+use crate::plot::Window;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Open,
+    TypeFrame,
+    TypeSearch,
+    Help,
+    Move(Move),
+}
+
+/// A change of view or selection in the open trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    NextFrame,
+    PreviousFrame,
+    NextLate,
+    PreviousLate,
+    Worst,
+    NextMatch,
+    PreviousMatch,
+    ZoomIn,
+    ZoomOut,
+    PanLeft,
+    PanRight,
+    Fit,
+    ShowAll,
+    Deselect,
+}
+
+const fn plain(key: Key) -> KeyboardShortcut {
+    KeyboardShortcut::new(Modifiers::NONE, key)
+}
+
+const fn control(key: Key) -> KeyboardShortcut {
+    KeyboardShortcut::new(Modifiers::COMMAND, key)
+}
+
+/// The keys of each command, and what the list of shortcuts calls it. A key with Shift comes
+/// before the same key without, which would match as well.
+pub const SHORTCUTS: &[(Command, &[KeyboardShortcut], &str)] = &[
+    (
+        Command::Move(Move::NextLate),
+        &[plain(Key::N)],
+        "Next late frame",
+    ),
+    (
+        Command::Move(Move::PreviousLate),
+        &[plain(Key::P)],
+        "Previous late frame",
+    ),
+    (
+        Command::Move(Move::Worst),
+        &[plain(Key::Home)],
+        "Worst frame",
+    ),
+    (
+        Command::Move(Move::NextFrame),
+        &[plain(Key::ArrowRight)],
+        "Next frame",
+    ),
+    (
+        Command::Move(Move::PreviousFrame),
+        &[plain(Key::ArrowLeft)],
+        "Previous frame",
+    ),
+    (
+        Command::TypeFrame,
+        &[plain(Key::G), control(Key::G)],
+        "Go to a frame by number",
+    ),
+    (
+        Command::Move(Move::ZoomIn),
+        &[plain(Key::W), plain(Key::Plus), plain(Key::Equals)],
+        "Zoom in",
+    ),
+    (
+        Command::Move(Move::ZoomOut),
+        &[plain(Key::S), plain(Key::Minus)],
+        "Zoom out",
+    ),
+    (Command::Move(Move::PanLeft), &[plain(Key::A)], "Pan left"),
+    (Command::Move(Move::PanRight), &[plain(Key::D)], "Pan right"),
+    (
+        Command::TypeSearch,
+        &[control(Key::F), plain(Key::Slash)],
+        "Search by name",
+    ),
+    (
+        Command::Move(Move::PreviousMatch),
+        &[KeyboardShortcut::new(Modifiers::SHIFT, Key::F3)],
+        "Previous match",
+    ),
+    (
+        Command::Move(Move::NextMatch),
+        &[plain(Key::F3)],
+        "Next match",
+    ),
+    (
+        Command::Move(Move::Fit),
+        &[plain(Key::F)],
+        "Fit the selection",
+    ),
+    (
+        Command::Move(Move::ShowAll),
+        &[plain(Key::Z)],
+        "Show the whole trace",
+    ),
+    (
+        Command::Move(Move::Deselect),
+        &[plain(Key::Escape)],
+        "Clear the selection and the search",
+    ),
+    (Command::Open, &[control(Key::O)], "Open a trace"),
+    (
+        Command::Help,
+        &[plain(Key::F1), plain(Key::Questionmark)],
+        "Shortcuts and legend",
+    ),
+];
+
+/// The commands whose keys were pressed. A text box or a menu keeps the keys to itself.
+pub fn pressed(ctx: &Context) -> Vec<Command> {
+    let typing = ctx.text_edit_focused() || ctx.any_popup_open();
+    let mut commands = Vec::new();
+    for (command, shortcuts, _) in SHORTCUTS {
+        for shortcut in shortcuts
+            .iter()
+            .filter(|shortcut| !typing || shortcut.modifiers.command)
+        {
+            let KeyboardShortcut {
+                modifiers,
+                logical_key,
+            } = *shortcut;
+            let presses =
+                ctx.input_mut(|input| input.count_and_consume_key(modifiers, logical_key));
+            commands.extend(std::iter::repeat_n(*command, presses));
+        }
+    }
+    commands
+}
+
+impl Command {
+    /// What it does and its first key, for a button's tooltip.
+    pub fn hint(self, ctx: &Context) -> String {
+        let entry = SHORTCUTS.iter().find(|(command, ..)| *command == self);
+        entry.map_or_else(String::new, |(_, keys, name)| {
+            format!("{name} ({})", ctx.format_shortcut(&keys[0]))
+        })
+    }
+}
+
+impl Move {
+    /// The place of the frame that it leads to, if it leads to one.
+    pub fn frame(self, document: &Document) -> Option<usize> {
+        let (late, at) = (&document.data.recording.late, document.focus.frame?);
+        match self {
+            Move::NextFrame => Some(at + 1).filter(|&next| next < document.trace().frames().len()),
+            Move::PreviousFrame => at.checked_sub(1),
+            Move::NextLate => late
+                .get(late.partition_point(|&place| place <= at))
+                .copied(),
+            Move::PreviousLate => late[..late.partition_point(|&place| place < at)]
+                .last()
+                .copied(),
+            Move::Worst => document.trace().worst_frame().map(|frame| frame.position),
+            _ => None,
+        }
+    }
+
+    /// Carries it out. Zooming keeps the moment at `anchor` in place.
+    pub fn apply(self, document: &mut Document, anchor: Option<f64>) {
+        if let Some(place) = self.frame(document) {
+            return document.go_to(place);
+        }
+        let (trace, focus) = (&document.data.recording.trace, &mut document.focus);
+        let window = focus.window();
+        let anchor = anchor.unwrap_or(window.center());
+        let span = focus
+            .span
+            .and_then(|span| span.find(trace))
+            .map(|span| span.time());
+        match self {
+            Move::ZoomIn => focus.move_to(window.zoomed(1.4, anchor, SHORTEST_VIEW)),
+            Move::ZoomOut => focus.move_to(window.zoomed(1.0 / 1.4, anchor, SHORTEST_VIEW)),
+            Move::PanLeft => focus.move_to(window.shifted(-0.12 * window.len())),
+            Move::PanRight => focus.move_to(window.shifted(0.12 * window.len())),
+            Move::ShowAll => focus.show_all(),
+            Move::Fit => {
+                let frame = focus.frame.map(|place| &trace.frames()[place]);
+                let marked = focus.marked.clone().filter(|marked| !marked.is_empty());
+                if let Some(time) = marked
+                    .or(span)
+                    .or(frame.map(|frame| frame.start..frame.end))
+                {
+                    focus.jump_to(Window::around(time, 0.06));
+                }
+            }
+            Move::Deselect => {
+                focus.clear();
+                document.search.text.clear();
+            }
+            Move::NextMatch | Move::PreviousMatch => {
+                let Some(matches) = &document.search.matches else {
+                    return;
+                };
+                let forward = self == Move::NextMatch;
+                let from = span.map_or(window.start as u64, |time| time.start);
+                let other_end = if forward { 0 } else { u64::MAX };
+                let found = [from, other_end]
+                    .into_iter()
+                    .find_map(|time| matches.neighbour(trace, time, forward));
+                if let Some(span) = found {
+                    focus.show_span(trace, span);
+                    focus.follow_span(trace);
+                }
+            }
+            _ => {}
+        }
+    }
+}

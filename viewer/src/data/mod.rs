@@ -1,0 +1,78 @@
+//! A trace with the indexes that make drawing it cheap.
+
+mod frame_series;
+mod span_rows;
+
+use framewise_trace::analysis::{Graphs, Metric, MetricKind, Trace};
+use std::sync::OnceLock;
+
+pub use frame_series::FrameSeries;
+pub use span_rows::{Found, Longest, SpanIndex, SpanRef, SpanRow};
+
+use crate::plot::{Pyramid, Stretch};
+
+/// The engine's own measures, each of which gets a graph.
+const GRAPHED: [MetricKind; 3] = [
+    MetricKind::Timer,
+    MetricKind::ExternalWait,
+    MetricKind::Counter,
+];
+
+/// How many graphs are indexed ahead. The rest wait until they are scrolled to.
+const INDEXED_AHEAD: usize = 32;
+
+/// What the graphs draw from.
+pub struct Recording {
+    pub trace: Trace,
+    pub graphs: Graphs,
+    /// The places of the late frames, rising.
+    pub late: Vec<usize>,
+    /// Frame times against the frames' places.
+    pub strip: Pyramid<Stretch>,
+    series: Vec<OnceLock<FrameSeries>>,
+}
+
+impl Recording {
+    /// Reads the whole trace, so keep it off the UI thread.
+    pub fn new(trace: Trace, graphs: Graphs) -> Self {
+        let frames = trace.frames();
+        let late = frames.iter().filter(|frame| frame.late);
+        let recording = Self {
+            late: late.map(|frame| frame.position).collect(),
+            strip: Pyramid::new(frames.len(), |place| bar(&trace, place)),
+            series: graphed(&trace).map(|_| OnceLock::new()).collect(),
+            graphs,
+            trace,
+        };
+        for (index, metric) in recording.metrics().enumerate().take(INDEXED_AHEAD) {
+            recording.series(index, metric);
+        }
+        recording
+    }
+
+    /// The timers, marked waits and counters.
+    pub fn metrics(&self) -> impl Iterator<Item = &Metric> {
+        graphed(&self.trace)
+    }
+
+    /// The values of `metric`, which is at `index` in [`metrics`](Self::metrics).
+    pub fn series(&self, index: usize, metric: &Metric) -> &FrameSeries {
+        self.series[index].get_or_init(|| FrameSeries::new(metric, self.trace.frames()))
+    }
+
+    /// An entry of [`strip`](Self::strip).
+    pub fn bar(&self, place: usize) -> Stretch {
+        bar(&self.trace, place)
+    }
+}
+
+fn graphed(trace: &Trace) -> impl Iterator<Item = &Metric> {
+    GRAPHED
+        .into_iter()
+        .flat_map(|kind| trace.metrics().of_kind(kind))
+}
+
+fn bar(trace: &Trace, place: usize) -> Stretch {
+    let duration = trace.frames()[place].duration();
+    Stretch::new(place, place as u64, place as u64 + 1, duration as f64)
+}

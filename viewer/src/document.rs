@@ -1,0 +1,141 @@
+//! An open trace, and all that the viewer keeps about it.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use egui::Context;
+use framewise_trace::analysis::{Explanation, FrameInfo, Graphs, Summary, Trace};
+
+use crate::data::{Recording, SpanIndex};
+use crate::focus::Focus;
+use crate::panels::{logs::LogFilter, strip::Strip, why::cause_title};
+use crate::search::Search;
+use crate::task::Task;
+use crate::tracks::Scales;
+use crate::tracks::timeline::Depths;
+
+/// The list of worst frames has every late one up to the most, and is filled up to the least.
+const WORST_FRAMES: std::ops::RangeInclusive<usize> = 20..=1000;
+
+/// What never changes once a trace is open.
+pub struct Indexed {
+    pub recording: Recording,
+    pub spans: SpanIndex,
+    /// The places of the worst frames, worst first.
+    pub worst: Vec<usize>,
+}
+
+pub struct Document {
+    pub data: Arc<Indexed>,
+    pub focus: Focus,
+    pub search: Search,
+    pub scales: Scales,
+    pub depths: Depths,
+    pub strip: Strip,
+    pub logs: LogFilter,
+    /// The first cause of each of the worst frames, once they have been found.
+    pub causes: Vec<Option<String>>,
+    finding_causes: Option<Task<Vec<Option<String>>>>,
+    pub summary: Option<Summary>,
+    summarizing: Option<Task<Summary>>,
+    /// The explanation of the frame at this place.
+    explained: Option<(usize, Arc<Explanation>)>,
+}
+
+impl Document {
+    /// Indexes a trace and goes to its worst frame. It is slow, so keep it off the UI thread.
+    pub fn new(trace: Trace) -> Self {
+        let (graphs, spans) = std::thread::scope(|scope| {
+            scope.spawn(|| (trace.metrics(), trace.jobs()));
+            (Graphs::new(&trace), SpanIndex::new(&trace, |_| true))
+        });
+        let data = Arc::new(Indexed {
+            worst: worst_frames(&trace),
+            spans,
+            recording: Recording::new(trace, graphs),
+        });
+        let shared = Arc::clone(&data);
+        let mut document = Self {
+            focus: Focus::new(&data.recording.trace),
+            search: Search::default(),
+            scales: Scales::default(),
+            depths: Depths::default(),
+            strip: Strip::new(data.recording.trace.frames().len()),
+            logs: LogFilter::default(),
+            causes: Vec::new(),
+            finding_causes: Some(Task::spawn(move || first_causes(&shared))),
+            summary: None,
+            summarizing: None,
+            explained: None,
+            data,
+        };
+        if let Some(worst) = document.trace().worst_frame() {
+            document.go_to(worst.position);
+        }
+        document
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.data.recording.trace
+    }
+
+    pub fn frame(&self) -> Option<&FrameInfo> {
+        Some(&self.trace().frames()[self.focus.frame?])
+    }
+
+    /// Goes to the frame at `place`, and scrolls to the thread where it lost most time.
+    pub fn go_to(&mut self, place: usize) {
+        self.focus.go_to(&self.data.recording.trace.frames()[place]);
+        let explanation = self.explanation();
+        self.focus.reveal = explanation.and_then(|found| Some(found.causes.first()?.span.thread));
+    }
+
+    /// Why the selected frame took as long as it did.
+    pub fn explanation(&mut self) -> Option<Arc<Explanation>> {
+        let place = self.focus.frame?;
+        let trace = &self.data.recording.trace;
+        self.explained.take_if(|(explained, _)| *explained != place);
+        let explain = || (place, Arc::new(trace.explain(&trace.frames()[place])));
+        Some(Arc::clone(&self.explained.get_or_insert_with(explain).1))
+    }
+
+    /// Collects what other threads have finished.
+    pub fn update(&mut self, ctx: &Context) {
+        self.search.update(ctx, &self.data);
+        if let Some(Ok(causes)) = Task::take(&mut self.finding_causes, ctx) {
+            self.causes = causes;
+            let data = Arc::clone(&self.data);
+            self.summarizing = Some(Task::spawn(move || data.recording.trace.summary()));
+        }
+        if let Some(summary) = Task::take(&mut self.summarizing, ctx) {
+            self.summary = summary.ok();
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.finding_causes.is_some() || self.summarizing.is_some() || self.search.is_running()
+    }
+}
+
+fn worst_frames(trace: &Trace) -> Vec<usize> {
+    let mut frames: Vec<&FrameInfo> = trace.frames().iter().collect();
+    frames.sort_by_key(|frame| Reverse((frame.late, frame.duration())));
+    let late = frames.partition_point(|frame| frame.late);
+    frames.truncate(late.clamp(*WORST_FRAMES.start(), *WORST_FRAMES.end()));
+    frames.iter().map(|frame| frame.position).collect()
+}
+
+fn first_causes(data: &Indexed) -> Vec<Option<String>> {
+    let trace = &data.recording.trace;
+    // The first lookup of each kind builds an index, which a click should not have to wait for.
+    if let Some(item) = trace.items().find_map(|entry| entry.item()) {
+        drop((trace.items_of(item.job), trace.released_by(item.job)));
+    }
+    let first_cause = |&place: &usize| {
+        trace
+            .causes(&trace.frames()[place])
+            .first()
+            .map(cause_title)
+    };
+    data.worst.iter().map(first_cause).collect()
+}

@@ -1,0 +1,138 @@
+//! What every panel shares: the time in view, and what is selected.
+
+use std::ops::Range;
+
+use framewise_trace::analysis::{FrameInfo, Trace};
+use framewise_trace::format::{Nanos, ThreadId};
+
+use crate::data::SpanRef;
+use crate::plot::Window;
+
+/// The closest zoom, in nanoseconds across the view.
+pub const SHORTEST_VIEW: f64 = 200.0;
+
+#[derive(Debug)]
+pub struct Focus {
+    window: Window,
+    limits: Window,
+    /// The selected frame's place.
+    pub frame: Option<usize>,
+    pub span: Option<SpanRef>,
+    /// A marked stretch of time: measured with the mouse, or the moment of a log line.
+    pub marked: Option<Range<Nanos>>,
+    /// The place of the selected log line.
+    pub log: Option<usize>,
+    /// A thread whose lane the timeline should scroll to.
+    pub reveal: Option<ThreadId>,
+    /// Counts the times that the view was sent somewhere, rather than moved by hand.
+    pub jumps: u64,
+}
+
+impl Focus {
+    pub fn new(trace: &Trace) -> Self {
+        let limits = Window::around(trace.extent(), 0.01).at_least(SHORTEST_VIEW);
+        let limits = Window {
+            start: limits.start.max(0.0),
+            ..limits
+        };
+        Self {
+            window: limits,
+            limits,
+            frame: None,
+            span: None,
+            marked: None,
+            log: None,
+            reveal: None,
+            jumps: 0,
+        }
+    }
+
+    pub fn window(&self) -> Window {
+        self.window
+    }
+
+    pub fn move_to(&mut self, window: Window) {
+        self.window = window.at_least(SHORTEST_VIEW).within(self.limits);
+    }
+
+    pub fn jump_to(&mut self, window: Window) {
+        self.move_to(window);
+        self.jumps += 1;
+    }
+
+    pub fn show_all(&mut self) {
+        self.jump_to(self.limits);
+    }
+
+    /// Selects a frame and fills the view with it.
+    pub fn go_to(&mut self, frame: &FrameInfo) {
+        self.select_frame(frame.position);
+        self.jump_to(Window::around(frame.start..frame.end, 0.06));
+    }
+
+    /// Selects a frame where it is.
+    pub fn select_frame(&mut self, place: usize) {
+        self.clear();
+        self.frame = Some(place);
+    }
+
+    /// Drops every selection but the frame.
+    pub fn clear(&mut self) {
+        (self.span, self.marked, self.log) = (None, None, None);
+    }
+
+    /// Moves the view as little as it takes to show `time` at a size that can be seen.
+    pub fn bring_into_view(&mut self, time: Range<Nanos>) {
+        let wanted = Window::around(time.clone(), 0.0);
+        let length = self.window.len();
+        if wanted.len() > length {
+            self.jump_to(Window::around(time, 0.1));
+        } else if wanted.len() < length / 300.0 && !time.is_empty() {
+            self.jump_to(Window::around(time, 10.0));
+        } else if !(self.window.contains(wanted.start) && self.window.contains(wanted.end)) {
+            self.jump_to(self.window.shifted(wanted.center() - self.window.center()));
+        }
+    }
+
+    /// Selects a span and shows it. The selected frame stays, so that its explanation does.
+    pub fn show_span(&mut self, trace: &Trace, span: SpanRef) {
+        let Some(found) = span.find(trace) else {
+            return;
+        };
+        self.clear();
+        self.span = Some(span);
+        self.reveal = Some(found.lane().thread());
+        self.bring_into_view(found.time());
+    }
+
+    /// Selects the frame that a span ran in, unless it ran during the selected one.
+    pub fn follow_span(&mut self, trace: &Trace) {
+        let Some(time) = self
+            .span
+            .and_then(|span| span.find(trace))
+            .map(|found| found.time())
+        else {
+            return;
+        };
+        let selected = self.frame.map(|place| &trace.frames()[place]);
+        if !selected.is_some_and(|frame| frame.start <= time.end && time.start <= frame.end) {
+            self.frame = trace
+                .frame_at(time.start)
+                .map(|frame| frame.position)
+                .or(self.frame);
+        }
+    }
+
+    /// Marks a log line's moment, and selects its frame.
+    pub fn show_log(&mut self, trace: &Trace, place: usize) {
+        let log = &trace.logs()[place];
+        self.clear();
+        if let Some(frame) = log.frame.and_then(|index| trace.frame(index)) {
+            self.go_to(frame);
+        }
+        self.bring_into_view(log.time..log.time);
+        self.log = Some(place);
+        self.marked = Some(log.time..log.time);
+        self.reveal = Some(log.thread);
+    }
+}

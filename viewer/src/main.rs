@@ -1,0 +1,45 @@
+//! The `framewise-viewer` command.
+#![forbid(unsafe_code)]
+#![cfg_attr(all(windows, not(debug_assertions)), windows_subsystem = "windows")]
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use framewise_viewer::Viewer;
+
+/// Shows which frames of a Framewise trace were late, and why.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The .fwtrace file to open
+    trace: Option<PathBuf>,
+    /// Open on this frame instead of the worst one
+    #[arg(long, value_name = "N", requires = "trace")]
+    frame: Option<u64>,
+    /// Compare the trace with this earlier one
+    #[arg(long, value_name = "TRACE", requires = "trace")]
+    base: Option<PathBuf>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let mut viewer = Viewer::new();
+    if let Some(trace) = arguments.trace {
+        viewer.open(trace);
+    }
+    if let Some(number) = arguments.frame {
+        viewer.go_to_frame(number);
+    }
+    if let Some(base) = arguments.base {
+        viewer.compare_with(base);
+    }
+    match viewer.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("framewise-viewer: {error}");
+            eprintln!("`framewise explain TRACE` needs no display.");
+            ExitCode::from(2)
+        }
+    }
+}

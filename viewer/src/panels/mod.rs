@@ -1,0 +1,86 @@
+//! The parts of the window.
+
+mod about;
+pub mod compare;
+pub mod files;
+pub mod help;
+mod jobs;
+pub mod logs;
+pub mod notices;
+pub mod selection;
+pub mod stack;
+pub mod strip;
+pub mod toolbar;
+pub mod why;
+mod worst;
+
+use egui::{Frame, Margin, Panel, ScrollArea, Ui};
+
+use crate::document::Document;
+use crate::preferences::{Preferences, Tab};
+use compare::Comparison;
+use files::Request;
+
+/// The explanation of the selected frame, over the details of the selected span.
+pub fn side(ui: &mut Ui, document: &mut Document) {
+    if document.focus.span.is_some() {
+        let height = ui.available_height();
+        let panel =
+            Panel::bottom("selection").frame(Frame::new().inner_margin(Margin::symmetric(0, 6)));
+        let panel = panel.resizable(true).default_size(0.45 * height);
+        panel
+            .size_range(60.0..=(0.85 * height).max(60.0))
+            .show(ui, |ui| {
+                let area = ScrollArea::vertical()
+                    .id_salt("selection")
+                    .auto_shrink(false);
+                area.show(ui, |ui| selection::ui(ui, document));
+            });
+    }
+    let area = ScrollArea::vertical()
+        .id_salt(("why", document.focus.frame))
+        .auto_shrink(false);
+    area.show(ui, |ui| why::ui(ui, document));
+}
+
+/// The tabs under the timeline.
+pub fn tables(
+    ui: &mut Ui,
+    document: &mut Document,
+    comparison: &mut Comparison,
+    preferences: &mut Preferences,
+) -> Option<Request> {
+    ui.take_available_space();
+    ui.add_space(3.0);
+    document
+        .logs
+        .update(&document.data.recording.trace, document.focus.frame);
+    ui.horizontal(|ui| {
+        let logs = format!("Logs ({})", document.logs.len());
+        for (tab, title) in [
+            (Tab::Worst, "Worst frames"),
+            (Tab::Logs, &logs),
+            (Tab::Jobs, "Jobs"),
+            (Tab::Compare, "Compare"),
+            (Tab::Trace, "Trace"),
+        ] {
+            ui.selectable_value(&mut preferences.tab, tab, title);
+        }
+        ui.separator();
+        match preferences.tab {
+            Tab::Logs => document.logs.ui(ui),
+            Tab::Worst => worst::caption(ui, document),
+            Tab::Jobs => _ = ui.weak("Times are self times. Click a job to see its longest item."),
+            Tab::Compare => comparison.caption(ui),
+            Tab::Trace => {}
+        }
+    });
+    match preferences.tab {
+        Tab::Logs => logs::ui(ui, document),
+        Tab::Worst => worst::ui(ui, document, &mut preferences.worst_order),
+        Tab::Jobs => jobs::ui(ui, document, &mut preferences.jobs_order),
+        Tab::Compare => return comparison.ui(ui, document, preferences),
+        Tab::Trace => about::ui(ui, document.trace()),
+    }
+    None
+}

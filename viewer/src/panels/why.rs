@@ -1,0 +1,201 @@
+//! Why the selected frame took as long as it did.
+
+use egui::{Align2, FontId, Frame, Margin, Painter, Pos2, RichText, Sense, Ui, vec2};
+use framewise_trace::analysis::{Cause, CauseKind, Explanation, Finding, Moment, Summary};
+
+use crate::data::SpanRef;
+use crate::document::Document;
+use crate::plot::{Canvas, units};
+use crate::theme::{self, Palette};
+
+/// A cause in a few words, with the job to blame.
+pub fn cause_title(cause: &Cause) -> String {
+    title(cause.kind, cause.job.as_deref())
+}
+
+fn title(kind: CauseKind, job: Option<&str>) -> String {
+    let what = match kind {
+        CauseKind::SlowJob => "Slow job",
+        CauseKind::MoreWork => "More work than usual",
+        CauseKind::BackgroundOnFrameThread => "Background work on the frame thread",
+        CauseKind::WorkersInBackground => "Workers busy in the background",
+        CauseKind::WaitedOnBackground => "Waited for background work",
+        CauseKind::BackgroundDependency => "Depended on background work",
+        CauseKind::WaitedOnBlocking => "Waited for a blocking call",
+        CauseKind::UndeclaredBlocking => "Slept without blocking()",
+        CauseKind::Preempted => return "Preempted by the OS".to_owned(),
+        CauseKind::RingFull => "Out of job slots",
+        CauseKind::ExternalWait => "Waited for something outside",
+        CauseKind::OutsideJobs => "The frame thread's own code",
+        other => other.key(),
+    };
+    job.map_or(what.to_owned(), |job| format!("{what}: {job}"))
+}
+
+/// The numbered disc that ties a cause here to its place in the timeline.
+pub fn badge(painter: &Painter, center: Pos2, rank: usize, palette: &Palette) {
+    painter.circle(center, 8.0, palette.late, (1.0, palette.plot));
+    let (font, ink) = (FontId::monospace(11.0), theme::text_on(palette.late));
+    painter.text(center, Align2::CENTER_CENTER, rank + 1, font, ink);
+}
+
+pub fn ui(ui: &mut Ui, document: &mut Document) {
+    ui.add_space(4.0);
+    let Some(explanation) = document.explanation() else {
+        ui.heading("No frames");
+        ui.label("The engine never called begin_frame, so there is nothing to be late.");
+        return;
+    };
+    headline(ui, &explanation);
+    let mut shown = None;
+    for (rank, cause) in explanation.causes.iter().enumerate() {
+        shown = card(ui, rank, cause, &explanation)
+            .then_some(&cause.span)
+            .or(shown);
+    }
+    for stall in &explanation.stalls {
+        shown = ui
+            .link(&stall.sentence)
+            .clicked()
+            .then_some(&stall.span)
+            .or(shown);
+    }
+    ui.add_space(4.0);
+    for sentence in explanation
+        .path_sentence()
+        .iter()
+        .chain(&explanation.cores_sentence())
+    {
+        ui.weak(sentence);
+    }
+    for note in &explanation.notes {
+        ui.colored_label(Palette::of(ui).warning, note);
+    }
+    if let Some(moment) = shown {
+        show(document, moment);
+    }
+    let chosen = document
+        .summary
+        .as_ref()
+        .and_then(|summary| whole_trace(ui, summary));
+    if let Some(frame) = chosen.and_then(|number| document.trace().frame_numbered(number)) {
+        document.go_to(frame.position);
+    }
+}
+
+fn headline(ui: &mut Ui, explanation: &Explanation) {
+    let (frame, palette) = (&explanation.frame, Palette::of(ui));
+    let (text, color) = match (frame.open, frame.late) {
+        (true, true) => (
+            format!("Why frame {} had not ended", frame.number),
+            palette.late,
+        ),
+        (true, false) => (
+            format!("Frame {} had not ended", frame.number),
+            palette.strong,
+        ),
+        (false, true) => (format!("Why frame {} was late", frame.number), palette.late),
+        (false, false) => (
+            format!("Frame {} was on time", frame.number),
+            palette.strong,
+        ),
+    };
+    ui.horizontal(|ui| {
+        ui.label(RichText::new(text).size(18.0).color(color));
+        ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
+            if ui
+                .small_button("Copy")
+                .on_hover_text("Copy the explanation as text")
+                .clicked()
+            {
+                ui.copy_text(explanation.to_string());
+            }
+        });
+    });
+    ui.label(&explanation.headline);
+    ui.add_space(4.0);
+}
+
+/// Returns whether the cause's link was clicked.
+fn card(ui: &mut Ui, rank: usize, cause: &Cause, explanation: &Explanation) -> bool {
+    let palette = Palette::of(ui);
+    let frame = Frame::new()
+        .fill(palette.plot)
+        .corner_radius(4)
+        .inner_margin(Margin::same(8));
+    let contents = |ui: &mut Ui| {
+        ui.take_available_width();
+        let link = ui.horizontal_top(|ui| {
+            let (disc, _) = ui.allocate_exact_size(vec2(16.0, 18.0), Sense::hover());
+            badge(ui.painter(), disc.center(), rank, palette);
+            ui.vertical(|ui| ui.link(RichText::new(cause_title(cause)).size(15.0)))
+                .inner
+        });
+        ui.horizontal(|ui| {
+            ui.strong(format!("+{}", units::duration(cause.time)));
+            let (bar, _) = ui.allocate_exact_size(vec2(ui.available_width(), 5.0), Sense::hover());
+            let part = (cause.time as f32 / explanation.frame.duration().max(1) as f32).min(1.0);
+            let mut canvas = Canvas::new(ui.painter());
+            canvas.rect(bar, palette.grid);
+            canvas.rect(
+                bar.with_max_x(bar.left() + part * bar.width()),
+                palette.late,
+            );
+        });
+        ui.label(&cause.sentence);
+        ui.label(RichText::new(&cause.remedy).color(palette.advice));
+        link.inner
+            .on_hover_text("Show it in the timeline")
+            .clicked()
+    };
+    frame.show(ui, contents).inner
+}
+
+fn show(document: &mut Document, moment: &Moment) {
+    let (trace, focus) = (&document.data.recording.trace, &mut document.focus);
+    match moment.entry {
+        Some(entry) => focus.show_span(trace, SpanRef::Entry(entry)),
+        None => {
+            focus.clear();
+            focus.bring_into_view(moment.time.clone());
+            (focus.marked, focus.reveal) = (Some(moment.time.clone()), Some(moment.thread));
+        }
+    }
+}
+
+/// The causes that recur, and the misuse in frames that were on time. Returns a frame to go to.
+fn whole_trace(ui: &mut Ui, summary: &Summary) -> Option<u64> {
+    let late = if summary.late_frames > 1 {
+        &summary.late_by_cause[..]
+    } else {
+        &[]
+    };
+    let mut chosen = None;
+    for (heading, findings) in [
+        ("All late frames", late),
+        ("Risks in frames that were on time", &summary.warnings),
+    ] {
+        if findings.is_empty() {
+            continue;
+        }
+        ui.separator();
+        ui.strong(heading);
+        for finding in findings {
+            chosen = finding_link(ui, finding).or(chosen);
+        }
+    }
+    chosen
+}
+
+fn finding_link(ui: &mut Ui, finding: &Finding) -> Option<u64> {
+    let text = format!(
+        "{} × {}",
+        units::count(finding.frames.len() as u64),
+        title(finding.kind, finding.job.as_deref())
+    );
+    let link = ui.link(text).on_hover_ui(|ui| {
+        ui.label(&finding.sentence);
+        ui.colored_label(Palette::of(ui).advice, &finding.remedy);
+    });
+    finding.frames.first().copied().filter(|_| link.clicked())
+}

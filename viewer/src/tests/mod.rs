@@ -1,0 +1,10 @@
+//! Drives the viewer as a user would, with no display, and reads what it paints.
+
+mod driver;
+mod fixture;
+mod graphs;
+mod navigating;
+mod opening;
+mod overlay;
+mod tables;
+mod timeline;

@@ -1,0 +1,270 @@
+//! The whole viewer: opening files, and laying out the panels.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use egui::{CentralPanel, Context, Frame, Margin, Panel, Ui};
+use framewise_trace::format::Nanos;
+
+use crate::commands::{self, Command};
+use crate::document::Document;
+use crate::loading::{Loading, file_name};
+use crate::panels::compare::Comparison;
+use crate::panels::files::{Purpose, Request};
+use crate::panels::{self, toolbar::Toolbar};
+use crate::plot::Window;
+use crate::preferences::{Preferences, Tab};
+use crate::task::Task;
+
+/// Every panel of the viewer, for any egui window.
+///
+/// Its layout and its recent files are kept in egui's memory, so they last wherever that is saved.
+///
+/// ```no_run
+/// let mut viewer = framewise_viewer::Viewer::new();
+/// viewer.open("run.fwtrace");
+/// # let ui: &mut egui::Ui = unimplemented!();
+/// viewer.ui(ui); // on every frame
+/// ```
+#[derive(Default)]
+pub struct Viewer {
+    pub(crate) document: Option<Document>,
+    path: Option<PathBuf>,
+    loading: Option<Loading<Document>>,
+    /// The frame to go to once the trace has loaded.
+    wanted_frame: Option<u64>,
+    dialog: Option<Task<Option<PathBuf>>>,
+    dialog_purpose: Purpose,
+    comparison: Comparison,
+    /// What last went wrong, until it is dismissed.
+    problem: Option<String>,
+    toolbar: Toolbar,
+    /// The moment under the pointer.
+    cursor: Option<f64>,
+    show_help: bool,
+    show_comparison: bool,
+}
+
+impl Viewer {
+    /// A viewer with no trace open.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts reading a trace on another thread. It opens on its worst frame.
+    ///
+    /// If it cannot be read the viewer says why, and keeps the trace that it had.
+    pub fn open(&mut self, path: impl AsRef<Path>) {
+        self.loading = Some(Loading::start(path.as_ref(), |trace| {
+            Ok(Document::new(trace))
+        }));
+        (self.problem, self.wanted_frame) = (None, None);
+    }
+
+    /// Starts reading an earlier trace, and shows how the open one differs from it.
+    pub fn compare_with(&mut self, base: impl AsRef<Path>) {
+        self.comparison.load(base.as_ref());
+        (self.problem, self.show_comparison) = (None, true);
+    }
+
+    /// Selects the frame that the engine gave this number, as soon as the trace has loaded.
+    pub fn go_to_frame(&mut self, number: u64) {
+        self.wanted_frame = Some(number);
+    }
+
+    /// Shows this time, in nanoseconds from the start of the recording, if a trace is open.
+    pub fn set_view(&mut self, time: Range<Nanos>) {
+        if let Some(document) = &mut self.document {
+            document
+                .focus
+                .jump_to(Window::around(time.start..time.end.max(time.start), 0.0));
+        }
+    }
+
+    /// The number of the selected frame.
+    pub fn selected_frame(&self) -> Option<u64> {
+        Some(self.document.as_ref()?.frame()?.number)
+    }
+
+    /// Whether another thread is still reading, explaining, comparing or searching.
+    /// [`ui`](Self::ui) collects the results.
+    pub fn is_busy(&self) -> bool {
+        let document_is_busy = self.document.as_ref().is_some_and(Document::is_busy);
+        self.loading.is_some() || self.comparison.is_busy() || document_is_busy
+    }
+
+    /// A title for the window.
+    pub fn title(&self) -> String {
+        self.path.as_ref().map_or("Framewise".into(), |path| {
+            format!("{} - Framewise", file_name(path))
+        })
+    }
+
+    /// Draws the viewer over all of `ui`, and handles its keys and dropped files.
+    pub fn ui(&mut self, ui: &mut Ui) {
+        let mut preferences = Preferences::load(ui);
+        self.collect(ui, &mut preferences);
+        let mut commands = if self.show_help {
+            Vec::new()
+        } else {
+            commands::pressed(ui)
+        };
+        let mut request = panels::files::dropped(ui);
+        Panel::top("toolbar").frame(bar_frame(ui)).show(ui, |ui| {
+            let asked =
+                self.toolbar
+                    .ui(ui, self.document.as_mut(), &mut preferences, &mut commands);
+            request = asked.or(request.take());
+        });
+        for command in commands {
+            self.obey(command, &mut request);
+        }
+        self.go_to_wanted_frame();
+        panels::notices::ui(ui, &mut self.problem, self.document.as_ref());
+        if let Some(loading) = &self.loading {
+            Panel::top("loading").show(ui, |ui| loading.progress_bar(ui));
+        }
+        request = self.panels(ui, &mut preferences).or(request);
+        if self.show_help {
+            self.show_help = panels::help::ui(ui);
+        }
+        if let Some(request) = request {
+            self.serve(request);
+            ui.request_repaint();
+        }
+        preferences.store(ui);
+    }
+
+    fn panels(&mut self, ui: &mut Ui, preferences: &mut Preferences) -> Option<Request> {
+        let Some(document) = &mut self.document else {
+            let welcome = |ui: &mut Ui| {
+                self.loading
+                    .is_none()
+                    .then(|| panels::files::welcome(ui, preferences))?
+            };
+            return CentralPanel::default().show(ui, welcome).inner;
+        };
+        let size = ui.available_size();
+        let before = (
+            document.focus.frame,
+            document.focus.span,
+            document.focus.window(),
+        );
+        Panel::bottom("legend")
+            .frame(bar_frame(ui))
+            .show(ui, panels::help::legend);
+        let plots = Frame::new()
+            .fill(ui.visuals().panel_fill)
+            .inner_margin(Margin::symmetric(0, 3));
+        let strip = Panel::top("frames").frame(plots).resizable(true);
+        let strip = strip
+            .default_size(88.0)
+            .size_range(70.0..=(0.4 * size.y).max(88.0));
+        strip.show(ui, |ui| panels::strip::ui(ui, document));
+        if preferences.show_why {
+            let why = Panel::right("why").default_size((0.26 * size.x).min(440.0));
+            why.size_range(240.0..=(0.5 * size.x).max(240.0))
+                .show(ui, |ui| panels::side(ui, document));
+        }
+        let mut request = None;
+        if preferences.show_tables {
+            let tables = Panel::bottom("tables")
+                .resizable(true)
+                .default_size(0.22 * size.y);
+            tables
+                .size_range(90.0..=(0.7 * size.y).max(90.0))
+                .show(ui, |ui| {
+                    request = panels::tables(ui, document, &mut self.comparison, preferences);
+                });
+        }
+        CentralPanel::default().frame(plots).show(ui, |ui| {
+            self.cursor = panels::stack::ui(ui, document, preferences);
+        });
+        // The panels that were drawn before a change have yet to show it.
+        if before
+            != (
+                document.focus.frame,
+                document.focus.span,
+                document.focus.window(),
+            )
+        {
+            ui.request_repaint();
+        }
+        request
+    }
+
+    /// Takes in what other threads have finished.
+    fn collect(&mut self, ctx: &Context, preferences: &mut Preferences) {
+        if let Some(Ok(Some(path))) = Task::take(&mut self.dialog, ctx) {
+            self.serve(Request::Read(self.dialog_purpose, path));
+        }
+        match Loading::take(&mut self.loading, ctx) {
+            Some(Ok((path, document))) => {
+                preferences.remember(&path);
+                (self.document, self.path) = (Some(document), Some(path));
+                self.comparison.forget_result();
+            }
+            Some(Err(problem)) => (self.problem, self.wanted_frame) = (Some(problem), None),
+            None => {}
+        }
+        if let Some(document) = &mut self.document {
+            document.update(ctx);
+        }
+        let data = self.document.as_ref().map(|document| &document.data);
+        if let Err(problem) = self.comparison.update(ctx, data, preferences) {
+            self.problem = Some(problem);
+        }
+        if std::mem::take(&mut self.show_comparison) {
+            preferences.show(Tab::Compare);
+        }
+    }
+
+    fn go_to_wanted_frame(&mut self) {
+        let (Some(document), None) = (&mut self.document, &self.loading) else {
+            return;
+        };
+        let Some(number) = self.wanted_frame.take() else {
+            return;
+        };
+        match panels::toolbar::find_frame(document.trace(), number) {
+            Ok(place) => document.go_to(place),
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+
+    fn obey(&mut self, command: Command, request: &mut Option<Request>) {
+        match (command, &mut self.document) {
+            (Command::Open, _) => *request = Some(Request::Browse(Purpose::Open)),
+            (Command::Help, _) => self.show_help = true,
+            (Command::Move(step), Some(document)) => step.apply(document, self.cursor),
+            _ => {}
+        }
+    }
+
+    fn serve(&mut self, request: Request) {
+        match request {
+            Request::Read(Purpose::Open, path) => self.open(path),
+            Request::Read(Purpose::Compare, path) => self.compare_with(path),
+            Request::Close => *self = Self::new(),
+            Request::ShowComparison => self.show_comparison = true,
+            #[cfg(feature = "app")]
+            Request::Browse(purpose) if self.dialog.is_none() => {
+                self.dialog = Some(crate::app::pick_file(self.path.as_deref()));
+                self.dialog_purpose = purpose;
+            }
+            Request::Browse(_) => {}
+        }
+    }
+}
+
+fn bar_frame(ui: &Ui) -> Frame {
+    Frame::side_top_panel(ui.style()).inner_margin(Margin::symmetric(8, 4))
+}
+
+impl std::fmt::Debug for Viewer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Viewer")
+            .field("path", &self.path)
+            .finish_non_exhaustive()
+    }
+}
