@@ -21,6 +21,7 @@ mod metrics;
 mod model;
 pub mod report;
 mod series;
+mod two_cores;
 
 pub use explain::{Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary};
 pub use metrics::{JobStats, Metric, MetricKind, Metrics, Stats};

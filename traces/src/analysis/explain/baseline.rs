@@ -11,6 +11,10 @@ use crate::analysis::{FrameInfo, Trace};
 /// How many ordinary frames make a baseline.
 const NEIGHBOURS: usize = 15;
 
+/// A long trace offers only every so many, so that its late frames share most of their baselines.
+/// It is a prime, so as not to beat with work that is done every second, third or fourth frame.
+const STRIDE: usize = 7;
+
 /// With fewer on-time frames in its own phase, a frame is compared with those of any phase.
 const FEWEST_OF_A_PHASE: usize = 3;
 
@@ -48,23 +52,32 @@ impl OrdinaryFrames {
     }
 
     fn profile(&self, trace: &Trace, position: usize) -> Arc<Profile> {
-        let mut profiles = self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
-        if profiles.len() >= KEPT {
-            profiles.clear();
+        let kept = || self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(profile) = kept().get(&position) {
+            return profile.clone();
         }
-        let new = || Arc::new(Profile::new(trace, &trace.frames()[position], None));
-        profiles.entry(position).or_insert_with(new).clone()
+        let profile = Arc::new(Profile::new(trace, &trace.frames()[position], None));
+        let mut kept = kept();
+        if kept.len() >= KEPT {
+            kept.clear();
+        }
+        kept.insert(position, profile.clone());
+        profile
     }
 }
 
-/// The [`NEIGHBOURS`] of `positions` that are nearest to `position` in their order, without it.
+/// [`NEIGHBOURS`] of `positions` from around `position`, without it.
 fn nearest(positions: &[usize], position: usize) -> Vec<usize> {
-    let middle = positions.partition_point(|&other| other < position);
-    let last_start = positions.len().saturating_sub(NEIGHBOURS);
+    let stride = if positions.len() > NEIGHBOURS * STRIDE {
+        STRIDE
+    } else {
+        1
+    };
+    let middle = positions.partition_point(|&other| other < position) / stride;
+    let last_start = (positions.len() / stride).saturating_sub(NEIGHBOURS);
     let start = middle.saturating_sub(NEIGHBOURS / 2).min(last_start);
-    let others = positions[start..]
-        .iter()
-        .filter(|&&other| other != position);
+    let around = positions[start * stride..].iter().step_by(stride);
+    let others = around.filter(|&&other| other != position);
     others.take(NEIGHBOURS).copied().collect()
 }
 

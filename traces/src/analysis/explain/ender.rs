@@ -25,9 +25,9 @@ pub(super) fn ender<'t>(span: Entry<'t>, wait: &Wait) -> Option<Ender<'t>> {
     let trace = span.lane().trace();
     let jobs = || wait.ended_by.into_iter().chain(wait.target);
     let holds_the_wait = |item: &Entry<'t>| span.outwards().any(|outer| outer == *item);
-    // A finished item is recorded a moment after its waiter may have seen it finish.
-    let named = jobs().find_map(|job| trace.last_item_of(job, span.end() + PROMPT));
-    let named = named.filter(|item| !holds_the_wait(item) && item.start() < span.end());
+    let named = jobs().find_map(|job| trace.last_item_of(job, span.time()));
+    // An item's end may be recorded a moment after its waiter has seen it finish.
+    let named = named.filter(|item| !holds_the_wait(item) && item.end() <= span.end() + PROMPT);
     let exact = !matches!(wait.call, WaitCall::Scope | WaitCall::Shutdown);
     if let Some(item) = named
         && (exact || item.end() + PROMPT >= idle_until(span))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::off_core::off_core;
+use super::off_core::{NOTICEABLE, off_core};
 use super::{CauseKind, Moment};
 use crate::analysis::model::NameId;
 use crate::analysis::{Entry, EntryId, FrameInfo, Lane, TimerSpan};
@@ -104,6 +104,15 @@ impl Ledger {
         time: Range<Nanos>,
         item: Option<Entry<'_>>,
     ) -> Nanos {
+        // Most of a large trace is short items, so they take a short cut.
+        let length = time.end - time.start;
+        if let Some(item) = item.filter(|_| length < NOTICEABLE)
+            && let Some(total) = self.0.get_mut(&(CauseKind::SlowJob, Some(item.name_id())))
+            && length <= total.longest
+        {
+            total.time = total.time.saturating_add(length);
+            return 0;
+        }
         let matters = |timer: &&TimerSpan| timer.external || item.is_none();
         let (mut end, mut external) = (time.end, 0);
         while end > time.start {

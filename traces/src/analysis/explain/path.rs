@@ -269,7 +269,7 @@ impl<'t> Walk<'t> {
         let mut detour = None;
         if ready <= coming.at {
             // It was ready before the next turn, so what released it does not matter.
-        } else if let Some(releaser) = item.releaser() {
+        } else if let Some(releaser) = item.releaser_since(coming.at) {
             turn = self.turn(ready.min(releaser.end()), releaser.lane(), releaser.depth());
             if is_background(releaser) && !is_background(item) {
                 detour = (releaser.site()).map(|s| (CauseKind::BackgroundDependency, s, releaser));

@@ -64,7 +64,27 @@ impl Profile {
             }
         }
         for lane in trace.lanes() {
-            profile.add_lane(lane, frame);
+            profile.add_lane(lane, frame, 0);
+        }
+        profile
+    }
+
+    /// Only the detours, the full rings and what lasted for `least`, at a fraction of the cost.
+    pub fn of_long_stretches(trace: &Trace, frame: &FrameInfo, least: Nanos) -> Self {
+        let mut profile = Profile::default();
+        for step in Walk::new(trace, frame).into_iter().flatten() {
+            if step.detour.is_some() || step.duration() >= least {
+                profile.add_step(&step, frame);
+            }
+        }
+        for lane in trace.lanes() {
+            let worth_a_look = |e: Entry<'_>| match e.shape() {
+                Shape::Item(_) => e.self_time() >= least,
+                shape => *shape == Shape::MakeRoom,
+            };
+            if lane.overlapping(frame.time()).any(worth_a_look) {
+                profile.add_lane(lane, frame, least);
+            }
         }
         profile
     }
@@ -123,11 +143,12 @@ impl Profile {
         (part, false)
     }
 
-    fn add_lane(&mut self, lane: Lane<'_>, frame: &FrameInfo) {
+    fn add_lane(&mut self, lane: Lane<'_>, frame: &FrameInfo, least: Nanos) {
         for stretch in lane.stretches(frame.time()) {
             let Some(entry) = stretch.entry else { continue };
             let is_first = stretch.time.start == entry.start();
             match entry.shape() {
+                _ if stretch.time.end - stretch.time.start < least => {}
                 // Where frames overlap, the next one's jobs would count twice.
                 Shape::Item(_) if entry.frame() > Some(frame.index) && !is_background(entry) => {}
                 Shape::Item(_) if !is_background(entry) => {

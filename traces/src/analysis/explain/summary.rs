@@ -8,6 +8,7 @@ use super::profile::Profile;
 use super::words::{Time, named, remedy};
 use super::{CauseKind, Charge};
 use crate::analysis::report::counted;
+use crate::analysis::two_cores::both;
 use crate::analysis::{FrameInfo, Trace};
 use crate::format::{Nanos, SiteId};
 
@@ -64,47 +65,74 @@ pub struct Finding {
 
 type Groups<'t> = BTreeMap<Account, Vec<(&'t FrameInfo, Nanos, Option<SiteId>)>>;
 
+#[derive(Default)]
+struct Sorted<'t> {
+    late: Groups<'t>,
+    misuse: Groups<'t>,
+    unexplained: Vec<u64>,
+}
+
+impl Sorted<'_> {
+    fn append(&mut self, later: Self) {
+        for (groups, later) in [
+            (&mut self.late, later.late),
+            (&mut self.misuse, later.misuse),
+        ] {
+            for (account, frames) in later {
+                groups.entry(account).or_default().extend(frames);
+            }
+        }
+        self.unexplained.extend(later.unexplained);
+    }
+}
+
 impl Trace {
     /// Explains every late frame, and looks through the others for misuse.
     pub fn summary(&self) -> Summary {
-        let (mut late, mut misuse, mut unexplained) = (Groups::new(), Groups::new(), Vec::new());
-        for frame in self.frames() {
-            if frame.late {
-                match self.blame(frame).first() {
-                    Some((account, charge)) => {
-                        let site = charge.site.filter(|_| account.1.is_some());
-                        late.entry(*account)
-                            .or_default()
-                            .push((frame, charge.time, site));
-                    }
-                    None => unexplained.push(frame.number),
-                }
-            } else if frame.is_whole() && !frame.crowded {
-                for (account, charge) in mistakes(&Profile::new(self, frame, None)) {
-                    let site = charge.site.filter(|_| account.1.is_some());
-                    misuse
-                        .entry(account)
-                        .or_default()
-                        .push((frame, charge.time, site));
-                }
-            }
-        }
+        let (first, second) = self.frames().split_at(self.frames().len() / 2);
+        let (mut sorted, second) = both(self, || self.sort(first), || self.sort(second));
+        sorted.append(second);
         let frames = || self.frames().iter();
         Summary {
             frames: frames().len(),
             late_frames: frames().filter(|frame| frame.late).count(),
             cut_frames: frames().filter(|frame| frame.cut).count(),
             items: self.item_count(),
-            steals: self.jobs().iter().map(|job| job.steals).sum(),
-            share_takes: self.jobs().iter().map(|job| job.share_takes).sum(),
+            steals: self.counts.steals,
+            share_takes: self.counts.share_takes,
             lost_events: self.lost_events(),
-            late_by_cause: self.findings(late, |_, worst| {
+            late_by_cause: self.findings(sorted.late, |_, worst| {
                 let first = self.causes(worst).into_iter().next();
                 first.map(|cause| cause.sentence).unwrap_or_default()
             }),
-            unexplained,
-            warnings: self.findings(misuse, |finding, _| warning(self, finding)),
+            unexplained: sorted.unexplained,
+            warnings: self.findings(sorted.misuse, |finding, _| warning(self, finding)),
         }
+    }
+
+    fn sort<'t>(&self, frames: &'t [FrameInfo]) -> Sorted<'t> {
+        let mut sorted = Sorted::default();
+        for frame in frames {
+            let add = |groups: &mut Groups<'t>, account: Account, charge: &Charge| {
+                let site = charge.site.filter(|_| account.1.is_some());
+                groups
+                    .entry(account)
+                    .or_default()
+                    .push((frame, charge.time, site));
+            };
+            if frame.late {
+                match self.blame(frame).first() {
+                    Some((account, charge)) => add(&mut sorted.late, *account, charge),
+                    None => sorted.unexplained.push(frame.number),
+                }
+            } else if frame.is_whole() && !frame.crowded {
+                let profile = Profile::of_long_stretches(self, frame, HARMLESS);
+                for (account, charge) in mistakes(&profile) {
+                    add(&mut sorted.misuse, account, charge);
+                }
+            }
+        }
+        sorted
     }
 
     fn findings(

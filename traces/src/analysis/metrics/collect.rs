@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::{Absent, Metric, MetricKind as Kind};
 use crate::analysis::model::NameId;
-use crate::analysis::series::{BacklogAge, Occupancy};
-use crate::analysis::{Activity, FrameInfo, Trace};
-use crate::format::{Counter, FrameIndex, Item, Nanos, Priority, Source, Unit};
+use crate::analysis::{Activity, Entry, FrameInfo, Lane, Trace};
+use crate::format::{Counter, FrameIndex, Nanos, Priority, Source, Unit};
 
 const PRIORITIES: [&str; 4] = ["high", "normal", "low", "background"];
 
@@ -24,14 +23,14 @@ impl<'t> Homes<'t> {
 
     /// The frame that scheduled it, unless it is background work or that frame was over by then.
     #[inline]
-    pub fn of_item(&mut self, item: &Item) -> Option<&'t FrameInfo> {
-        if item.priority != Priority::Background {
-            let own = self.find(item.frame);
-            if own.is_some_and(|frame| item.start <= frame.end) {
+    pub fn of_item(&mut self, item: Entry<'_>) -> Option<&'t FrameInfo> {
+        if item.activity() == Activity::FrameWork {
+            let own = self.find(item.frame());
+            if own.is_some_and(|frame| item.start() <= frame.end) {
                 return own;
             }
         }
-        self.find(item.ran_in.or(item.frame))
+        self.find(item.ran_in().or(item.frame()))
     }
 
     /// Likewise for a timer or a counter, which a long job may use long after its own frame.
@@ -56,14 +55,14 @@ struct Cells(Vec<(u32, f64)>);
 
 impl Cells {
     #[inline]
-    fn merge(&mut self, position: u32, value: f64, combine: fn(f64, f64) -> f64) {
+    fn merge(&mut self, position: u32, value: f64, combine: impl Fn(f64, f64) -> f64 + Copy) {
         match self.0.last_mut() {
             Some(last) if last.0 == position => last.1 = combine(last.1, value),
             _ => self.0.push((position, value)),
         }
     }
 
-    fn finish(mut self, combine: fn(f64, f64) -> f64) -> Vec<(u32, f64)> {
+    fn finish(mut self, combine: impl Fn(f64, f64) -> f64 + Copy) -> Vec<(u32, f64)> {
         self.0.sort_by_key(|cell| cell.0);
         let mut merged = Cells::default();
         for (position, value) in self.0 {
@@ -75,6 +74,18 @@ impl Cells {
 
 fn sum(a: f64, b: f64) -> f64 {
     a + b
+}
+
+/// What the items of one frame come to.
+#[derive(Clone, Default)]
+struct Tally {
+    items: u64,
+    work: Nanos,
+    steals: u64,
+    shares: u64,
+    background_ended: u64,
+    debt: u8,
+    delays: [Option<Nanos>; PRIORITIES.len()],
 }
 
 struct Collector<'t> {
@@ -125,55 +136,50 @@ impl Collector<'_> {
     fn items(&mut self) {
         let trace = self.trace;
         let mut jobs = vec![[Cells::default(), Cells::default()]; trace.names.len()];
-        let mut delays: [Cells; 4] = Default::default();
-        let [
-            mut work,
-            mut items,
-            mut steals,
-            mut shares,
-            mut debt,
-            mut ended,
-        ] = <[Cells; 6]>::default();
+        let mut tallies = vec![Tally::default(); trace.frames().len()];
         let mut homes = Homes::new(trace);
-        trace.items().for_each(|entry| {
-            let Some(item) = entry.item() else { return };
-            let background = item.priority == Priority::Background;
-            let end = item.end.filter(|_| background);
-            if let Some(frame) = end.and_then(|end| trace.frame_at(end)) {
-                ended.merge(frame.position as u32, 1.0, sum);
-            }
-            let Some(frame) = homes.of_item(&item) else {
-                return;
+        for entry in trace.lanes().flat_map(Lane::entries) {
+            let Some(item) = entry.item_shape() else {
+                continue;
             };
-            let (at, time) = (frame.position as u32, entry.self_time() as f64);
+            let background = item.priority == Priority::Background;
+            if background
+                && !entry.is_open()
+                && let Some(frame) = trace.frame_at(entry.end())
+            {
+                tallies[frame.position].background_ended += 1;
+            }
+            let Some(frame) = homes.of_item(entry) else {
+                continue;
+            };
+            let (at, time) = (frame.position as u32, entry.self_time());
             let [job_time, job_count] = &mut jobs[entry.name_id().0 as usize];
-            job_time.merge(at, time, sum);
+            job_time.merge(at, time as f64, sum);
             job_count.merge(at, 1.0, sum);
-            items.merge(at, 1.0, sum);
-            debt.merge(at, item.debt.into(), f64::max);
-            let delay = (item.start - item.ready) as f64;
-            delays[item.priority as usize].merge(at, delay, f64::max);
-            if !background {
-                work.merge(at, time, sum);
-            }
-            if matches!(item.source, Source::Stolen(_)) {
-                steals.merge(at, 1.0, sum);
-            }
-            if item.share {
-                shares.merge(at, 1.0, sum);
-            }
-        });
+            let tally = &mut tallies[frame.position];
+            tally.items += 1;
+            tally.work = tally.work.saturating_add(if background { 0 } else { time });
+            tally.steals += u64::from(matches!(item.source, Source::Stolen(_)));
+            tally.shares += u64::from(item.share);
+            tally.debt = tally.debt.max(entry.debt());
+            let delay = &mut tally.delays[item.priority as usize];
+            *delay = (*delay).max(Some(entry.start() - entry.ready()));
+        }
 
-        self.push(Kind::FrameWork, None, work.finish(sum));
-        self.push(Kind::Items, None, items.finish(sum));
-        self.push(Kind::Steals, None, steals.finish(sum));
-        self.push(Kind::ShareTakes, None, shares.finish(sum));
-        self.push(Kind::BackgroundItems, None, ended.finish(sum));
-        self.push(Kind::Debt, None, debt.finish(f64::max));
-        for (priority, cells) in PRIORITIES.into_iter().zip(delays) {
-            if !cells.0.is_empty() {
-                let cells = cells.finish(f64::max);
-                self.push(Kind::QueueDelay, Some(priority), cells).absent = Absent::Nothing;
+        let mut each = |kind, value: fn(&Tally) -> u64| {
+            self.each_frame(kind, |frame| value(&tallies[frame.position]) as f64);
+        };
+        each(Kind::FrameWork, |tally| tally.work);
+        each(Kind::Items, |tally| tally.items);
+        each(Kind::Steals, |tally| tally.steals);
+        each(Kind::ShareTakes, |tally| tally.shares);
+        each(Kind::BackgroundItems, |tally| tally.background_ended);
+        each(Kind::Debt, |tally| tally.debt.into());
+        for (priority, name) in PRIORITIES.into_iter().enumerate() {
+            let delay = |(at, tally): (u32, &Tally)| Some((at, tally.delays[priority]? as f64));
+            let cells: Vec<_> = (0..).zip(&tallies).filter_map(delay).collect();
+            if !cells.is_empty() {
+                self.push(Kind::QueueDelay, Some(name), cells).absent = Absent::Nothing;
             }
         }
         for (name, [time, count]) in jobs.into_iter().enumerate() {
@@ -191,7 +197,7 @@ impl Collector<'_> {
         let (mut background, mut blocked) = (Cells::default(), Cells::default());
         let mut by_name = BTreeMap::<&str, Cells>::new();
         for lane in trace.lanes().filter(|lane| !lane.is_empty()) {
-            let occupancy = Occupancy::new(lane);
+            let occupancy = &trace.occupancy()[lane.position()];
             let busy = by_name.entry(lane.name()).or_default();
             let outermost = lane.at(lane.len() - 1).outwards().last();
             let last = outermost.map_or(0, |entry| entry.end());
@@ -218,7 +224,7 @@ impl Collector<'_> {
     }
 
     fn backlog(&mut self) {
-        let (trace, age) = (self.trace, BacklogAge::new(self.trace));
+        let (trace, age) = (self.trace, &self.trace.backlog_age);
         self.each_frame(Kind::Backlog, |frame| {
             let level = trace.backlog().between(trace.period(frame));
             level.map_or(0.0, |level| level.max)

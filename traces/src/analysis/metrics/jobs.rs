@@ -48,7 +48,9 @@ impl JobStats {
         let mut tallies: Vec<Option<Box<Tally>>> = (0..trace.names.len()).map(|_| None).collect();
         let mut homes = Homes::new(trace);
         trace.items().for_each(|entry| {
-            let Some(item) = entry.item() else { return };
+            let Some(item) = entry.item_shape() else {
+                return;
+            };
             let tally = tallies[entry.name_id().0 as usize].get_or_insert_with(|| {
                 let stats = JobStats {
                     name: entry.name().to_owned(),
@@ -78,7 +80,7 @@ impl JobStats {
                 (stats.longest, stats.site) = (entry.id(), item.site);
                 stats.priority = item.priority;
             }
-            if !entry.is_open() && !homes.of_item(&item).is_some_and(|frame| frame.cut) {
+            if !entry.is_open() && !homes.of_item(entry).is_some_and(|frame| frame.cut) {
                 tally.times.push(time as f32);
             }
         });

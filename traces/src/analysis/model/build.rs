@@ -1,18 +1,19 @@
 //! Gathers events, in any order and however odd, into a [`Trace`].
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
 use super::lane::LaneData;
 use super::nesting::Records;
 use super::record::{ItemShape, LAST_MOMENT, Link, NONE, Record, Shape, pack_frame};
-use super::{NameId, Names, TimerSpan, Trace, frames, timers};
+use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers};
 use crate::analysis::Series;
+use crate::analysis::series::{BackgroundWaits, BacklogAge};
 use crate::format::{
     Counter, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, Mark, MarkKind, Nanos,
-    Pending, Release, Site, Span, SpanKind, Thread, ThreadId, ThreadRole, Usage,
+    Pending, Priority, Release, Site, Source, Span, SpanKind, Thread, ThreadId, ThreadRole, Usage,
 };
 
 #[derive(Debug, Default)]
@@ -20,19 +21,20 @@ pub(super) struct Builder {
     lanes: Vec<GrowingLane>,
     lane_places: HashMap<ThreadId, usize>,
     shapes: Vec<Shape>,
-    shape_places: HashMap<Shape, u32>,
+    shape_places: HashMap<u128, u32>,
     sites: Vec<Site>,
     keys: BTreeMap<String, String>,
     frames: Vec<Frame>,
     logs: Vec<Log>,
     counters: Vec<Counter>,
     backlog: Vec<(Nanos, f64)>,
+    background_waits: BackgroundWaits,
     lost: Vec<Lost>,
     pending: Vec<Pending>,
     ending: Option<End>,
     earliest: Option<Nanos>,
     latest: Nanos,
-    items: u64,
+    counts: Counts,
 }
 
 #[derive(Debug)]
@@ -43,16 +45,13 @@ struct GrowingLane {
 
 impl Builder {
     #[inline]
-    pub fn add(&mut self, event: Event) {
-        match event {
-            Event::Item(item) => self.add_item(&item),
+    pub fn add(&mut self, event: &Event) {
+        match *event {
+            Event::Item(ref item) => self.add_item(item),
             Event::Span(span) => self.add_span(&span),
-            Event::Site(site) => self.sites.push(site),
-            Event::Thread(thread) => {
-                let lane = self.lane(thread.id);
-                lane.data.thread = thread;
-            }
-            Event::Key(key) => drop(self.keys.insert(key.key, key.value)),
+            Event::Site(ref site) => self.sites.push(site.clone()),
+            Event::Thread(ref thread) => self.lane(thread.id).data.thread = thread.clone(),
+            Event::Key(ref key) => drop(self.keys.insert(key.key.clone(), key.value.clone())),
             Event::Frame(frame) => {
                 self.bounds(frame.start, frame.end);
                 self.lane(frame.begin_thread);
@@ -70,17 +69,20 @@ impl Builder {
                 let time = self.moment(counter.time);
                 self.counters.push(Counter { time, ..counter });
             }
-            Event::Log(log) => {
+            Event::Log(ref log) => {
                 let time = self.moment(log.time);
                 self.lane(log.thread);
-                self.logs.push(Log { time, ..log });
+                self.logs.push(Log {
+                    time,
+                    ..log.clone()
+                });
             }
             Event::Usage(usage) => {
                 let time = usage.time.min(LAST_MOMENT);
                 (self.lane(usage.thread).data.usage).push(Usage { time, ..usage });
             }
             Event::Lost(lost) => self.lost.push(lost),
-            Event::Pending(pending) => self.pending.push(pending),
+            Event::Pending(ref pending) => self.pending.push(pending.clone()),
             Event::End(end) => {
                 self.moment(end.time);
                 self.ending = Some(end);
@@ -116,6 +118,10 @@ impl Builder {
         };
         record.delay = u32::try_from(record.start.saturating_sub(item.ready)).unwrap_or(NONE);
 
+        if item.priority == Priority::Background {
+            self.background_waits.add(record.start, item.ready);
+        }
+
         let place = self.lane_place(item.thread);
         let lane = &mut self.lanes[place];
         record.extra = lane.data.extras.len() as u32;
@@ -124,7 +130,9 @@ impl Builder {
             lane.data.extras.push(item.ready);
         }
         lane.records.add(record, &self.shapes);
-        self.items += 1;
+        self.counts.items += 1;
+        self.counts.steals += u64::from(matches!(item.source, Source::Stolen(_)));
+        self.counts.share_takes += u64::from(item.share);
     }
 
     fn add_span(&mut self, span: &Span) {
@@ -168,14 +176,12 @@ impl Builder {
         self.lanes[place].records.add(record, &self.shapes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, shape: Shape, start: Nanos, end: Option<Nanos>) -> Record {
         let open = end.is_none();
         let (start, end) = self.bounds(start, end);
-        let shape = *self.shape_places.entry(shape).or_insert_with(|| {
-            self.shapes.push(shape);
-            self.shapes.len() as u32 - 1
-        });
+        let known = self.shape_places.get(&shape.key()).copied();
+        let shape = known.unwrap_or_else(|| self.new_shape(shape));
         Record {
             start,
             end,
@@ -192,6 +198,14 @@ impl Builder {
             debt: 0,
             open,
         }
+    }
+
+    #[cold]
+    fn new_shape(&mut self, shape: Shape) -> u32 {
+        let place = self.shapes.len() as u32;
+        self.shapes.push(shape);
+        self.shape_places.insert(shape.key(), place);
+        place
     }
 
     /// A start and an end in order. What is open ends at `Nanos::MAX` until the trace's end is known.
@@ -217,24 +231,29 @@ impl Builder {
 
     #[inline]
     fn lane_place(&mut self, id: ThreadId) -> usize {
-        *self.lane_places.entry(id).or_insert_with(|| {
-            let data = LaneData {
-                position: 0,
-                thread: Thread {
-                    id,
-                    name: format!("thread {}", id.0),
-                    role: ThreadRole::Outside,
-                },
-                records: Vec::new(),
-                extras: Vec::new(),
-                timers: Vec::new(),
-                marks: Vec::new(),
-                usage: Vec::new(),
-            };
-            let records = Records::default();
-            self.lanes.push(GrowingLane { records, data });
-            self.lanes.len() - 1
-        })
+        let known = self.lane_places.get(&id).copied();
+        known.unwrap_or_else(|| self.new_lane(id))
+    }
+
+    #[cold]
+    fn new_lane(&mut self, id: ThreadId) -> usize {
+        let data = LaneData {
+            position: 0,
+            thread: Thread {
+                id,
+                name: format!("thread {}", id.0),
+                role: ThreadRole::Outside,
+            },
+            records: Vec::new(),
+            extras: Vec::new(),
+            timers: Vec::new(),
+            marks: Vec::new(),
+            usage: Vec::new(),
+        };
+        let records = Records::default();
+        self.lanes.push(GrowingLane { records, data });
+        self.lane_places.insert(id, self.lanes.len() - 1);
+        self.lanes.len() - 1
     }
 
     pub fn finish(mut self, header: Header, damage: Damage) -> Trace {
@@ -276,14 +295,15 @@ impl Builder {
             logs: self.logs,
             counters: self.counters,
             backlog: Series::new(self.backlog),
+            backlog_age: Arc::new(BacklogAge::new(self.background_waits, &self.pending, end)),
+            occupancy: OnceLock::new(),
             lost: self.lost,
             pending: self.pending,
             ending: self.ending,
-            items: self.items,
+            counts: self.counts,
             by_job: OnceLock::new(),
             by_releaser: OnceLock::new(),
-            metrics: OnceLock::new(),
-            job_stats: OnceLock::new(),
+            statistics: OnceLock::new(),
             ordinary: OnceLock::new(),
         }
     }

@@ -102,6 +102,7 @@ impl<'t> Entry<'t> {
     }
 
     /// Its duration, less that of the entries nested in it.
+    #[inline]
     pub fn self_time(self) -> Nanos {
         if self.record.self_time != NONE {
             return self.record.self_time.into();
@@ -120,6 +121,7 @@ impl<'t> Entry<'t> {
     }
 
     /// The entry that it is nested in.
+    #[inline]
     pub fn parent(self) -> Option<Entry<'t>> {
         (self.record.parent != NONE).then(|| self.lane.at(self.record.parent as usize))
     }
@@ -135,6 +137,7 @@ impl<'t> Entry<'t> {
     }
 
     /// An item's job's name, or a word for a span: "wait", "park", "blocking" and so on.
+    #[inline]
     pub fn name(self) -> &'t str {
         match self.shape() {
             Shape::Item(_) => self.lane.trace().names.text(self.name_id()),
@@ -148,6 +151,7 @@ impl<'t> Entry<'t> {
     }
 
     /// What the thread is doing during its self time.
+    #[inline]
     pub fn activity(self) -> Activity {
         match self.shape() {
             Shape::Item(item) if item.priority != Priority::Background => Activity::FrameWork,
@@ -183,7 +187,7 @@ impl<'t> Entry<'t> {
             batch: shape.batch,
             panicked: shape.panicked,
             frame: self.frame(),
-            ran_in: unpack_frame(record.ran_in),
+            ran_in: self.ran_in(),
             released_by: self.release()?,
         })
     }
@@ -249,6 +253,15 @@ impl<'t> Entry<'t> {
         self.item_shape().and(job_id(self.record.job))
     }
 
+    pub(crate) fn debt(self) -> u8 {
+        self.record.debt
+    }
+
+    pub(crate) fn ran_in(self) -> Option<FrameIndex> {
+        unpack_frame(self.record.ran_in)
+    }
+
+    #[inline]
     pub(crate) fn ready(self) -> Nanos {
         if self.record.delay != NONE {
             return self.start() - Nanos::from(self.record.delay);

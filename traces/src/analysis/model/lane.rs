@@ -126,6 +126,23 @@ impl<'t> Lane<'t> {
         self.data.extras[index as usize]
     }
 
+    /// The entries that start before `time` ends and end at or after its start, latest start first.
+    pub(crate) fn overlapping(self, time: Range<Nanos>) -> impl Iterator<Item = Entry<'t>> {
+        let mut next = self
+            .first_from(time.end)
+            .checked_sub(1)
+            .map(|last| self.at(last));
+        let earlier = std::iter::from_fn(move || {
+            let entry = next?;
+            next = match entry.start() >= time.start {
+                true => entry.index().checked_sub(1).map(|index| self.at(index)),
+                false => entry.parent(),
+            };
+            Some(entry)
+        });
+        earlier.filter(move |entry| entry.end() >= time.start)
+    }
+
     /// Cuts `time` into stretches, in order, with no gap between them.
     pub(crate) fn stretches(self, time: Range<Nanos>) -> impl Iterator<Item = Stretch<'t>> {
         self.stretches_from(self.first_from(time.start), time)
@@ -138,22 +155,30 @@ impl<'t> Lane<'t> {
         time: Range<Nanos>,
     ) -> impl Iterator<Item = Stretch<'t>> {
         let mut now = time.start;
-        let mut current = next.checked_sub(1).map(|index| self.at(index));
+        let records = self.data.records.as_slice();
+        // Past the last record if there is none, as a missing parent is.
+        let mut current = next.wrapping_sub(1);
         std::iter::from_fn(move || {
             if now >= time.end {
                 return None;
             }
-            while let Some(entry) = self.get(next).filter(|entry| entry.start() <= now) {
-                current = Some(entry);
+            while records.get(next).is_some_and(|record| record.start <= now) {
+                current = next;
                 next += 1;
             }
-            current = current.and_then(|last| last.outwards().find(|entry| entry.end() > now));
-            let bounds = [current.map(Entry::end), self.get(next).map(Entry::start)];
+            while let Some(over) = records.get(current).filter(|record| record.end <= now) {
+                current = over.parent as usize;
+            }
             let start = now;
-            now = bounds.into_iter().flatten().fold(time.end, Nanos::min);
+            now = records
+                .get(current)
+                .map_or(time.end, |record| record.end.min(time.end));
+            now = records
+                .get(next)
+                .map_or(now, |record| record.start.min(now));
             Some(Stretch {
                 time: start..now,
-                entry: current,
+                entry: self.get(current),
             })
         })
     }

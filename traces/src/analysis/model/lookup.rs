@@ -1,6 +1,7 @@
 //! From a job to its items, and along the edges between jobs.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
@@ -9,8 +10,8 @@ use crate::format::{JobId, Nanos, Release};
 
 const ENTRIES_PER_BUCKET: usize = 16;
 
-/// How many entries before a moment are tried before the index is.
-const LOOK_BACK: usize = 3;
+/// How far back a search by time looks at first. Each further try looks eight times as far.
+const FIRST_REACH: Nanos = 2_000;
 
 /// Finds entries by a job id, in little over four bytes an entry. It stores no ids: a lookup reads
 /// the entries of one bucket and keeps those that match.
@@ -109,10 +110,22 @@ impl Trace {
         index.find(self, releasing_job, job)
     }
 
-    /// Of a job's items, the last to end by `time`.
-    pub(crate) fn last_item_of(&self, job: JobId, time: Nanos) -> Option<Entry<'_>> {
-        let ended = self.items_of(job).filter(|item| item.end() <= time);
-        ended.max_by_key(|item| item.end())
+    /// Of a job's items that overlap `time`, the last to end. It reads only as far back as it must,
+    /// so that explaining a frame needs no index.
+    pub(crate) fn last_item_of(&self, job: JobId, time: Range<Nanos>) -> Option<Entry<'_>> {
+        let mut reach = FIRST_REACH;
+        loop {
+            let from = time.end.saturating_sub(reach).max(time.start);
+            let recent = self
+                .lanes()
+                .flat_map(|lane| lane.overlapping(from..time.end));
+            let items = recent.filter(|entry| entry.job() == Some(job));
+            let last = items.max_by_key(|item| item.end());
+            if last.is_some() || from == time.start {
+                return last;
+            }
+            reach = reach.saturating_mul(8);
+        }
     }
 }
 
@@ -120,24 +133,17 @@ impl<'t> Entry<'t> {
     /// The item that made this one ready: the one that scheduled it, or the last one of the last
     /// dependency. `None` if an outside thread did, or if the item is not in the trace.
     pub fn releaser(self) -> Option<Entry<'t>> {
+        self.releaser_since(self.ready().saturating_sub(1_000_000_000))
+    }
+
+    /// The same, unless it had ended before `time`.
+    pub(crate) fn releaser_since(self, time: Nanos) -> Option<Entry<'t>> {
         let (trace, job, ready) = (self.lane.trace(), releasing_job(self)?, self.ready());
-        let is_parent = matches!(self.release(), Some(Release::Parent(_)));
-        let fits = |entry: &Entry<'t>| entry.job() == Some(job) && *entry != self;
         // A plain job has one item, so any that is found is right. It is mostly the one just before.
-        let nearby = (self.index().checked_sub(1).into_iter())
-            .flat_map(|previous| self.lane.at(previous).outwards().take(LOOK_BACK))
-            .find(|entry| fits(entry) && entry.item_shape().is_some_and(|item| !item.batch));
-        if nearby.is_some() {
-            return nearby;
-        }
-        if is_parent {
-            let running = trace.lanes().filter_map(|lane| lane.entry_at(ready));
-            if let Some(parent) = running.flat_map(Entry::outwards).find(fits) {
-                return Some(parent);
-            }
-        }
-        let started = |entry: &Entry<'t>| fits(entry) && entry.start() <= ready;
-        let items = trace.items_of(job).filter(started);
-        items.max_by_key(|item| item.end())
+        let previous = self.index().checked_sub(1).map(|index| self.lane.at(index));
+        let is_plain = |entry: &Entry<'t>| entry.item_shape().is_some_and(|item| !item.batch);
+        let nearby = previous.filter(|entry| entry.job() == Some(job) && is_plain(entry));
+        let found = nearby.or_else(|| trace.last_item_of(job, time..ready + 1));
+        found.filter(|&entry| entry != self)
     }
 }

@@ -7,16 +7,17 @@ mod lane;
 mod lookup;
 mod names;
 mod nesting;
+mod read;
 mod record;
 mod timers;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
@@ -28,10 +29,12 @@ pub(crate) use record::{LAST_MOMENT, Shape};
 pub use timers::TimerSpan;
 
 use super::explain::OrdinaryFrames;
+use super::series::{BacklogAge, Occupancy};
+use super::two_cores::both;
 use super::{JobStats, Metrics, Series};
 use crate::format::{
-    Counter, Damage, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError, Reader,
-    SaveReason, Site, SiteId, ThreadId,
+    Counter, Damage, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError, SaveReason,
+    Site, SiteId, ThreadId,
 };
 use build::Builder;
 use names::Names;
@@ -54,15 +57,23 @@ pub struct Trace {
     logs: Vec<Log>,
     counters: Vec<Counter>,
     backlog: Series,
+    pub(crate) backlog_age: Arc<BacklogAge>,
+    occupancy: OnceLock<Arc<[Occupancy]>>,
     lost: Vec<Lost>,
     pending: Vec<Pending>,
     ending: Option<crate::format::End>,
-    items: u64,
+    pub(crate) counts: Counts,
     by_job: OnceLock<lookup::JobIndex>,
     by_releaser: OnceLock<lookup::JobIndex>,
-    metrics: OnceLock<Metrics>,
-    job_stats: OnceLock<Vec<JobStats>>,
+    statistics: OnceLock<(Metrics, Vec<JobStats>)>,
     pub(crate) ordinary: OnceLock<OrdinaryFrames>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counts {
+    items: u64,
+    pub steals: u64,
+    pub share_takes: u64,
 }
 
 impl Trace {
@@ -72,22 +83,14 @@ impl Trace {
     }
 
     /// Reads a trace, and tells `progress` now and then how many bytes it has read so far.
-    pub fn read(source: impl Read, progress: impl FnMut(u64)) -> Result<Trace, ReadError> {
-        let mut reader = Reader::new(Counted {
-            source,
-            progress,
-            bytes: 0,
-        })?;
-        let mut builder = Builder::default();
-        reader.by_ref().for_each(|event| builder.add(event));
-        let header = reader.header().clone();
-        Ok(builder.finish(header, reader.finish()?))
+    pub fn read(mut source: impl Read, mut progress: impl FnMut(u64)) -> Result<Trace, ReadError> {
+        read::read(&mut source, &mut progress)
     }
 
     /// Makes a trace of events in any order, such as a snapshot of a running recorder.
     pub fn from_events(header: Header, events: impl IntoIterator<Item = Event>) -> Trace {
         let mut builder = Builder::default();
-        events.into_iter().for_each(|event| builder.add(event));
+        events.into_iter().for_each(|event| builder.add(&event));
         builder.finish(header, Damage::default())
     }
 
@@ -186,7 +189,7 @@ impl Trace {
 
     /// How many items it has.
     pub fn item_count(&self) -> u64 {
-        self.items
+        self.counts.items
     }
 
     /// A name and its place in the source, if the trace defines it.
@@ -227,12 +230,28 @@ impl Trace {
 
     /// Every metric, frame by frame. The first call computes them.
     pub fn metrics(&self) -> &Metrics {
-        self.metrics.get_or_init(|| Metrics::new(self))
+        &self.statistics().0
     }
 
     /// The items of each job name, most time first. The first call computes them.
     pub fn jobs(&self) -> &[JobStats] {
-        self.job_stats.get_or_init(|| JobStats::of_all(self))
+        &self.statistics().1
+    }
+
+    fn statistics(&self) -> &(Metrics, Vec<JobStats>) {
+        let jobs = || {
+            // The metrics need this once they have been through the items.
+            self.occupancy();
+            JobStats::of_all(self)
+        };
+        let compute = || both(self, || Metrics::new(self), jobs);
+        self.statistics.get_or_init(compute)
+    }
+
+    /// By lane.
+    pub(crate) fn occupancy(&self) -> &Arc<[Occupancy]> {
+        let compute = || self.lanes().map(Occupancy::new).collect();
+        self.occupancy.get_or_init(compute)
     }
 
     pub(crate) fn lane_at(&self, position: usize) -> Lane<'_> {
@@ -246,23 +265,7 @@ impl fmt::Debug for Trace {
         f.debug_struct("Trace")
             .field("frames", &self.frames.len())
             .field("lanes", &self.lanes.len())
-            .field("items", &self.items)
+            .field("items", &self.counts.items)
             .finish_non_exhaustive()
-    }
-}
-
-/// Reports how much has been read.
-struct Counted<R, P> {
-    source: R,
-    progress: P,
-    bytes: u64,
-}
-
-impl<R: Read, P: FnMut(u64)> Read for Counted<R, P> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.read(buffer)?;
-        self.bytes += count as u64;
-        (self.progress)(self.bytes);
-        Ok(count)
     }
 }

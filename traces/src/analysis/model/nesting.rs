@@ -39,8 +39,15 @@ impl Records {
             list.reserve_exact(list.len() / 8 + 8);
         }
         if self.unsorted || list.last().is_none_or(|last| last.start < record.start) {
-            return list.push(record);
+            list.push(record);
+        } else {
+            self.insert(record, shapes);
         }
+    }
+
+    #[cold]
+    fn insert(&mut self, record: Record, shapes: &[Shape]) {
+        let list = &mut self.list;
         let key = order(&record, shapes);
         let later = |other: &&Record| order(other, shapes) >= key;
         let shift = list.iter().rev().take_while(later).count();

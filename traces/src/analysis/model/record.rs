@@ -34,7 +34,7 @@ pub(crate) struct Record {
 const _: () = assert!(size_of::<Record>() == 64);
 
 /// The facts that many records have in common, stored once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
     Item(ItemShape),
     Wait {
@@ -49,7 +49,7 @@ pub(crate) enum Shape {
     Checkpoint,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ItemShape {
     pub site: SiteId,
     pub priority: Priority,
@@ -63,7 +63,7 @@ pub(crate) struct ItemShape {
 }
 
 /// Which kind of `Release` a record's `link` holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Link {
     Thread,
     Parent,
@@ -71,6 +71,53 @@ pub(crate) enum Link {
 }
 
 impl Shape {
+    /// A number that no other shape has. It hashes and compares far faster than the fields do.
+    #[inline]
+    pub fn key(&self) -> u128 {
+        let (kind, detail, seats) = match *self {
+            Shape::Item(item) => {
+                let (source, victim) = match item.source {
+                    Source::Own => (0, 0),
+                    Source::Shared => (1, 0),
+                    Source::Stolen(victim) => (2, victim),
+                    Source::Claimed => (3, 0),
+                };
+                let flags = [
+                    item.share,
+                    item.batch,
+                    item.panicked,
+                    item.tagged,
+                    item.seat.is_some(),
+                ];
+                let flags = flags
+                    .into_iter()
+                    .fold(0, |bits, flag| bits << 1 | u8::from(flag));
+                let detail = [item.priority as u8, source, item.link as u8, flags];
+                (0, detail, [item.seat.unwrap_or(0), victim])
+            }
+            Shape::Wait {
+                call,
+                site,
+                priority,
+            } => (
+                1,
+                [priority as u8, call as u8, site.is_some().into(), 0],
+                [0; 2],
+            ),
+            Shape::Park => (2, [0; 4], [0; 2]),
+            Shape::Blocking => (3, [0; 4], [0; 2]),
+            Shape::SeatWait => (4, [0; 4], [0; 2]),
+            Shape::MakeRoom => (5, [0; 4], [0; 2]),
+            Shape::Checkpoint => (6, [0; 4], [0; 2]),
+        };
+        let site = self.site().map_or(0, |site| site.0);
+        let seats = u32::from(seats[0]) << 16 | u32::from(seats[1]);
+        let words = [kind, u32::from_le_bytes(detail), seats, site];
+        words
+            .into_iter()
+            .fold(0, |key, word| key << 32 | u128::from(word))
+    }
+
     pub fn site(&self) -> Option<SiteId> {
         match *self {
             Shape::Item(item) => Some(item.site),

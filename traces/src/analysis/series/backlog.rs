@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::{Extremes, Series};
-use crate::analysis::Trace;
-use crate::format::{Nanos, Priority};
+use crate::format::{Nanos, Pending, Priority};
 
 /// The age rises steadily, and falls only when the oldest item starts.
 #[derive(Debug)]
@@ -13,20 +12,28 @@ pub(crate) struct BacklogAge {
     peaks: Series,
 }
 
+/// The start and the ready time of background items, less some that were never the oldest.
+#[derive(Debug, Default)]
+pub(crate) struct BackgroundWaits(Vec<(Nanos, Nanos)>);
+
+impl BackgroundWaits {
+    pub fn add(&mut self, start: Nanos, ready: Nanos) {
+        let ready = ready.min(start);
+        let is_within = |other: &mut (Nanos, Nanos)| other.0 <= start && other.1 >= ready;
+        while self.0.pop_if(is_within).is_some() {}
+        self.0.push((start, ready));
+    }
+}
+
 impl BacklogAge {
-    pub fn new(trace: &Trace) -> BacklogAge {
-        let after_end = trace.extent().end + 1;
-        let pending = trace.pending().iter();
-        let pending = pending.filter(|job| job.priority == Priority::Background);
-        let mut waits: Vec<_> = (pending.filter_map(|job| job.ready))
-            .map(|ready| (after_end, ready.min(after_end)))
-            .collect();
-        for lane in trace.lanes() {
-            let items = lane.entries().rev().filter(|entry| {
-                (entry.item_shape()).is_some_and(|item| item.priority == Priority::Background)
-            });
-            waits.extend(oldest(items.map(|item| (item.start(), item.ready()))));
+    pub fn new(mut waits: BackgroundWaits, pending: &[Pending], trace_end: Nanos) -> BacklogAge {
+        let pending = pending
+            .iter()
+            .filter(|job| job.priority == Priority::Background);
+        for ready in pending.filter_map(|job| job.ready) {
+            waits.add(trace_end + 1, ready);
         }
+        let mut waits = waits.0;
         waits.sort_unstable_by_key(|&(start, ready)| (std::cmp::Reverse(start), ready));
         let peaks = oldest(waits.into_iter()).map(|(start, ready)| (start, (start - ready) as f64));
         BacklogAge {

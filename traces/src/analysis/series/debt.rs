@@ -24,12 +24,12 @@ pub(super) struct SeatDebt {
 
 /// An item's seat, its start, and the seat's debt once it was taken.
 fn change(entry: Entry<'_>) -> Option<(u16, (Nanos, f64))> {
-    let item = entry.item()?;
+    let item = entry.item_shape()?;
     let debt = match item.priority {
         Priority::Background => 0,
-        _ => item.debt.saturating_add(1).min(DEBT_LIMIT),
+        _ => entry.debt().saturating_add(1).min(DEBT_LIMIT),
     };
-    Some((item.seat?, (item.start, debt.into())))
+    Some((item.seat?, (entry.start(), debt.into())))
 }
 
 #[derive(Default)]

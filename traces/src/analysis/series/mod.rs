@@ -7,8 +7,9 @@ mod steps;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-pub(crate) use backlog::BacklogAge;
+pub(crate) use backlog::{BackgroundWaits, BacklogAge};
 pub use debt::DEBT_LIMIT;
 pub(crate) use occupancy::Occupancy;
 pub use occupancy::TimeSpent;
@@ -23,18 +24,18 @@ use crate::format::Nanos;
 /// lanes. `edges` are the rising times between a graph's columns, one more than there are columns.
 #[derive(Debug)]
 pub struct Graphs {
-    occupancy: Vec<Occupancy>,
+    occupancy: Arc<[Occupancy]>,
     debt: BTreeMap<u16, debt::SeatDebt>,
-    backlog_age: BacklogAge,
+    backlog_age: Arc<BacklogAge>,
 }
 
 impl Graphs {
     /// Reads the whole trace once.
     pub fn new(trace: &Trace) -> Graphs {
         Graphs {
-            occupancy: trace.lanes().map(Occupancy::new).collect(),
+            occupancy: trace.occupancy().clone(),
             debt: debt::of_all_seats(trace),
-            backlog_age: BacklogAge::new(trace),
+            backlog_age: trace.backlog_age.clone(),
         }
     }
 
