@@ -133,7 +133,8 @@ impl Builder {
             capacity: within("capacity", self.capacity.unwrap_or(16_384), 1..=MOST_JOBS)?,
             max_threads: within(
                 "max_threads",
-                self.max_threads.unwrap_or((2 * workers).max(64)),
+                self.max_threads
+                    .unwrap_or(workers.saturating_mul(2).max(64)),
                 workers..=MOST_THREADS,
             )?,
             frame_guard: self.frame_guard,

@@ -183,3 +183,39 @@ impl Cx<'_> {
         }
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::panic::Location;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::exec::dependencies::Dependencies;
+
+    #[test]
+    fn a_loop_that_used_to_be_short_starts_alone_and_is_shared_when_it_proves_long() {
+        let jobs = crate::Scheduler::builder().workers(1).build().unwrap();
+        let site = Site::intern("loop".into(), Location::caller());
+        site.cost.store(1, Relaxed);
+        let job = NewJob {
+            site: Some(site),
+            cut: Cut::Tapered(1),
+            ..NewJob::link(&Dependencies::NONE)
+        };
+        let batches = Mutex::new(Vec::new());
+        let body = |batch: Range<usize>| {
+            std::thread::sleep(Duration::from_millis(1));
+            batches.lock().push(batch);
+        };
+        jobs.core.with_cx(|cx| cx.run_loop(&job, 80, &body));
+
+        let batches = batches.into_inner();
+        assert_eq!(
+            batches[0],
+            0..10,
+            "the first eighth ran before anything was shared"
+        );
+        assert!(batches.len() > 8 && batches.iter().map(Range::len).sum::<usize>() == 80);
+        assert!(site.cost.load(Relaxed) > 1);
+    }
+}

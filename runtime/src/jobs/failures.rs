@@ -1,10 +1,11 @@
 //! Why jobs failed, kept after their slots are reused (J3).
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::key::Key;
 use super::slot::Slot;
@@ -34,12 +35,12 @@ pub(crate) struct Failures(Mutex<Log>);
 
 #[derive(Default)]
 struct Log {
-    errors: HashMap<Key, (JobError, Collected)>,
+    errors: FxHashMap<Key, (JobError, Collected)>,
     /// Oldest first. Links are not the user's jobs, and have a count of their own.
     jobs: VecDeque<Key>,
     links: VecDeque<Key>,
     /// For each slot, the newest generation whose failure was forgotten.
-    forgotten: HashMap<u32, u32>,
+    forgotten: FxHashMap<u32, u32>,
 }
 
 impl Failures {

@@ -1,0 +1,17 @@
+//! The scheduler's rules, through its public API. Order is tested with zero workers, and all else
+//! with gates and counts. A time limit only catches a hang.
+#![cfg(not(loom))]
+
+mod blocking;
+mod building;
+mod cancellation;
+mod declared_data;
+mod deferred;
+mod guard;
+mod jobs;
+mod loops;
+mod random;
+mod reported_faults;
+mod support;
+mod taking;
+mod waiting;

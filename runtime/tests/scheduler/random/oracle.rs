@@ -1,0 +1,78 @@
+//! What must be true of a run, given its program.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use framewise::JobError;
+use framewise_trace::format::Event;
+
+use super::program::{Job, Kind, Program};
+use super::runner::Report;
+
+pub fn check(program: &Program, report: &Report) -> Vec<String> {
+    let mut problems = report.run.problems.lock().unwrap().clone();
+    if report.threads_left > 0 || report.most_threads > program.max_threads + program.idle_workers {
+        problems.push(format!(
+            "{} threads at most, and {} left",
+            report.most_threads, report.threads_left
+        ));
+    }
+    for (id, job) in program.jobs.iter().enumerate() {
+        let problem = check_job(program, report, id, job);
+        problems.extend(
+            problem.map(|problem| format!("job {id} ({:?}): {problem}", report.outcomes[id])),
+        );
+    }
+    problems
+}
+
+fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option<&'static str> {
+    let (facts, outcome) = (&report.run.facts[id], report.outcomes[id].as_ref()?);
+    let started = facts.started.load(SeqCst);
+    let indices = match job.kind {
+        Kind::Plain => 1,
+        Kind::Parallel(count) => count,
+        Kind::Combined | Kind::Signal(_) => 0,
+    };
+    let dependency_failed = job
+        .after
+        .iter()
+        .any(|&before| matches!(report.outcomes[before], Some(Err(_))));
+    let agrees = match outcome {
+        Ok(()) => {
+            !dependency_failed
+                && !job.panics
+                && job.kind != Kind::Signal(false)
+                && started == indices
+        }
+        Err(JobError::DependencyFailed { .. }) => dependency_failed && started == 0,
+        Err(JobError::Panicked { .. }) => {
+            !dependency_failed && job.panics && (1..=indices).contains(&started)
+        }
+        Err(JobError::Cancelled { .. }) => {
+            !dependency_failed
+                && (job.is_cancelled || job.kind == Kind::Signal(false))
+                && started <= indices
+        }
+        Err(_) => false,
+    };
+    let is_its_item = |event: &&Event| matches!(event, Event::Item(item) if item.tag == Some(id as u64) && item.end.is_some());
+    let checks = [
+        (agrees, "its outcome does not fit what ran"),
+        (
+            facts.closures_dropped.load(SeqCst) == facts.closures_made.load(SeqCst),
+            "its closure was not dropped once",
+        ),
+        (
+            !(job.may_block && program.workers > 0 && facts.ran_outside.load(SeqCst)),
+            "it may block, and ran outside",
+        ),
+        (
+            !program.recording || report.events.iter().filter(is_its_item).count() == started,
+            "the trace disagrees",
+        ),
+    ];
+    checks
+        .into_iter()
+        .find(|(holds, _)| !holds)
+        .map(|(_, problem)| problem)
+}
