@@ -37,7 +37,8 @@ pub enum JobError {
         /// The name of the job that was waited for.
         job: &'static str,
     },
-    /// The job may have failed, but more than 1,024 others have failed since.
+    /// The job may have failed, but more than 1,024 others have failed since. After some hundred
+    /// thousand failures, an old job that succeeded may be taken for one of them.
     #[non_exhaustive]
     Expired {},
     /// The handle, or one that the job depends on, came from another scheduler.

@@ -67,12 +67,9 @@ pub struct Users {
     declared: Cell<Option<Mode>>,
 }
 
-/// Gathers what a job with `access` must wait for.
-///
-/// # Panics
-/// If it declares a value twice, with a write among them. Nothing has changed then.
+/// Panics if `access` declares a value twice, with a write among them.
 #[track_caller]
-pub(super) fn add_edges(access: &impl Declared, after: &mut Dependencies, core: &Core) {
+pub(super) fn check_conflicts(access: &impl Declared) {
     let mut conflict = None;
     access.visit(&mut |users, mode, name| {
         if users
@@ -89,6 +86,10 @@ pub(super) fn add_edges(access: &impl Declared, after: &mut Dependencies, core: 
             "a job declares the same `{name}` twice, and writes it: declare it once, with `write()`"
         );
     }
+}
+
+/// Gathers what a job with `access` must wait for.
+pub(super) fn add_edges(access: &impl Declared, after: &mut Dependencies, core: &Core) {
     access.visit(&mut |users, mode, _| {
         let readers = *users.readers.borrow();
         match mode == Mode::Write && !readers.is_empty() {

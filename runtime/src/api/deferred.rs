@@ -60,10 +60,7 @@ impl<T> Deferred<T> {
     pub fn start(&mut self, task: Task<T>) {
         self.cancel();
         let core = &task.spawner.core;
-        let key = task
-            .handle()
-            .key_in(core)
-            .expect("a task keeps its own scheduler");
+        let key = task.handle().key();
         let slot = core.slots.get(key.index());
         let site = slot
             .site()
@@ -115,11 +112,7 @@ impl<T> Deferred<T> {
 impl<T> Pending<T> {
     fn has_stood_still_for(&mut self, patience: u32) -> bool {
         let core = &self.task.spawner.core;
-        let now = self
-            .task
-            .handle()
-            .key_in(core)
-            .and_then(|key| core.with_cx(|cx| cx.standstill(key)));
+        let now = core.with_cx(|cx| cx.standstill(self.task.handle().key()));
         let unchanged = std::mem::replace(&mut self.standstill, now) == now && now.is_some();
         self.polls = if unchanged {
             self.polls.saturating_add(1)

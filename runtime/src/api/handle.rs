@@ -21,6 +21,11 @@ impl JobHandle {
         }
     }
 
+    /// For a handle that is known to be the caller's scheduler's.
+    pub(crate) fn key(self) -> Key {
+        self.key
+    }
+
     /// `None` if it came from another scheduler.
     #[inline]
     pub(crate) fn key_in(self, core: &Core) -> Option<Key> {

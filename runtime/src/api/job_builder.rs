@@ -62,19 +62,28 @@ impl Options<'_> {
         }
     }
 
+    /// Calls `last_edges` once it has a slot. From then on no job runs on this thread.
+    ///
     /// # Safety
     /// `body` lives for the `'job` of the builder that these options came from, and nothing else
     /// uses what it borrows before the job has finished.
     #[inline]
-    pub(super) unsafe fn submit(&self, body: impl Body) -> Key {
-        // SAFETY: `'job` is either `'static`, or a scope that does not end before its jobs have.
-        self.spawner
-            .core
-            .with_cx(|cx| unsafe { cx.submit(&self.describe(cx), body) })
+    pub(super) unsafe fn submit(
+        &mut self,
+        body: impl Body,
+        last_edges: impl FnOnce(&mut Dependencies),
+    ) -> JobHandle {
+        let key = self.spawner.core.with_cx(|cx| {
+            let free = cx.reserve(self.site);
+            last_edges(&mut self.after);
+            // SAFETY: `'job` is either `'static`, or a scope that does not end before its jobs have.
+            unsafe { cx.submit(free, &self.describe(cx), body) }
+        });
+        self.handle(key)
     }
 
     #[inline]
-    pub(super) fn handle(&self, key: Key) -> JobHandle {
+    fn handle(&self, key: Key) -> JobHandle {
         JobHandle::new(key, &self.spawner.core)
     }
 }
@@ -166,10 +175,9 @@ impl<'a, 'job> JobBuilder<'a, 'job> {
 
     /// Schedules `job`. A closure of up to 64 bytes is stored without allocating.
     #[inline]
-    pub fn spawn(self, job: impl FnOnce() + Send + 'job) -> JobHandle {
+    pub fn spawn(mut self, job: impl FnOnce() + Send + 'job) -> JobHandle {
         // SAFETY: the closure lives for `'job`.
-        self.options
-            .handle(unsafe { self.options.submit(Once(job)) })
+        unsafe { self.options.submit(Once(job), |_| ()) }
     }
 
     /// Schedules `job`, and keeps the value that it returns.
@@ -182,14 +190,13 @@ impl<'a, 'job> JobBuilder<'a, 'job> {
     /// Schedules one job that calls `job` with each index below `count`, in batches that any seat
     /// may take. After a panic no more batches start.
     pub fn spawn_parallel(
-        self,
+        mut self,
         count: usize,
         job: impl Fn(usize) + Send + Sync + 'job,
     ) -> JobHandle {
         let run = move |batch: Range<usize>| batch.for_each(&job);
         // SAFETY: the closure lives for `'job`.
-        self.options
-            .handle(unsafe { self.options.submit(Batches { length: count, run }) })
+        unsafe { self.options.submit(Batches { length: count, run }, |_| ()) }
     }
 
     pub(super) fn combine(self) -> JobHandle {

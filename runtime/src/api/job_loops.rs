@@ -74,9 +74,8 @@ impl JobBuilder<'_, '_> {
             self.for_each(crate::indexed(&mut *partials), |(index, partial)| {
                 let indices = index * part..elements.len().min((index * part).saturating_add(part));
                 // SAFETY: the parts lie below the length and do not overlap, and each is folded once.
-                *partial = Some(indices.fold(identity(), |sum, index| {
-                    fold(sum, unsafe { elements.get(index) })
-                }));
+                let part = indices.map(|index| unsafe { elements.get(index) });
+                *partial = Some(part.fold(identity(), &fold));
             });
             partials
                 .iter_mut()

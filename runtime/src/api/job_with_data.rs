@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::data::{add_edges, add_user};
+use super::data::{add_edges, add_user, check_conflicts};
 use crate::jobs::body::{Batches, Body, Once};
 use crate::{Access, JobBuilder, JobHandle, Lend, Lent, ReadOnly, Task};
 
@@ -64,13 +64,15 @@ impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
     #[track_caller]
     unsafe fn submit(mut self, body: impl Body) -> JobHandle {
         let core = &self.options.spawner.core;
-        add_edges(&self.data, &mut self.options.after, core);
+        check_conflicts(&self.data);
         // SAFETY: the edges put the job after all earlier users of its data, and `add_user` puts
-        // later ones after it. Nothing between can unwind, and jobs that run meanwhile to make room
-        // cannot reach a `Shared`, which is not `Send`.
-        let key = unsafe { self.options.submit(body) };
-        add_user(&self.data, key, core);
-        self.options.handle(key)
+        // later ones after it. Between the two nothing unwinds, and no job runs that could declare.
+        let handle = unsafe {
+            self.options
+                .submit(body, |after| add_edges(&self.data, after, core))
+        };
+        add_user(&self.data, handle.key(), core);
+        handle
     }
 
     /// Schedules `job`, which is lent the declared data.
@@ -120,6 +122,7 @@ impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
     #[track_caller]
     pub fn run<R>(mut self, job: impl for<'a> FnOnce(Lent<'a, A>) -> R) -> R {
         let core = &self.options.spawner.core;
+        check_conflicts(&self.data);
         add_edges(&self.data, &mut self.options.after, core);
         let loan = self.data.loan();
         let declare = |key| add_user(&self.data, key, core);

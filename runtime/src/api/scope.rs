@@ -8,8 +8,8 @@ use std::ptr::NonNull;
 use framewise_trace::format::WaitCall;
 use parking_lot::Mutex;
 
-use crate::exec::finish::discard;
 use crate::exec::submit::ScopeRef;
+use crate::exec::unwind::discard;
 use crate::jobs::failures::Collected;
 use crate::jobs::key::Key;
 use crate::pool::obligations::Target;

@@ -50,6 +50,11 @@ pub(crate) fn with_current<R>(f: impl FnOnce(Option<&Active>) -> R) -> R {
     f(unsafe { CURRENT.with(Cell::get).as_ref() })
 }
 
+/// For a thread whose locals are being destroyed under its jobs.
+pub(super) fn forget_current() {
+    let _ = CURRENT.try_with(|current| current.set(ptr::null()));
+}
+
 impl Active {
     #[inline]
     pub(crate) fn cx(&self) -> Cx<'_> {

@@ -5,6 +5,7 @@ use framewise_trace::format::{MarkKind, SpanKind};
 use super::Cx;
 use super::active::Active;
 use super::spin::Spin;
+use super::unwind::OnExit;
 use crate::Priority;
 use crate::pool::continuers::{Continuer, Line};
 use crate::pool::seat::SeatKind;
@@ -55,14 +56,10 @@ impl Cx<'_> {
     /// Counts the thread as aside. This comes before anyone can put it in `line`, whose server
     /// counts it back.
     pub(super) fn count_aside(self, line: Line) {
-        if line != Line::Helper {
-            self.core.threads.count_aside();
-        }
-    }
-
-    pub(super) fn count_back(self, line: Line) {
-        if line != Line::Helper {
-            self.core.threads.count_back();
+        match line {
+            // With no helper seat to show it, a shutdown must still know of this job.
+            Line::Helper => self.core.threads.count_busy(),
+            _ => self.core.threads.count_aside(),
         }
     }
 
@@ -185,15 +182,5 @@ impl Cx<'_> {
         if self.local.shutdown_due.take() {
             self.shut_down();
         }
-    }
-}
-
-/// Calls a closure when it goes out of scope, also while unwinding.
-pub(crate) struct OnExit<F: FnMut()>(pub(crate) F);
-
-impl<F: FnMut()> Drop for OnExit<F> {
-    #[inline]
-    fn drop(&mut self) {
-        (self.0)();
     }
 }

@@ -35,11 +35,11 @@ impl Cx<'_> {
         self.finish_signal(key, false);
         // A queued job ends here and now, rather than when its turn comes.
         if let Some(item) = self.claim_job(key, |_| true) {
-            self.run(item);
-            self.settle();
-            if self.top().is_none() {
-                self.leave_scheduler();
-            }
+            // Its closure's `Drop` is the user's code, and may wait or block like any job.
+            self.seated(|| {
+                self.run(item);
+                self.settle();
+            });
         }
     }
 

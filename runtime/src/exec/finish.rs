@@ -4,6 +4,7 @@ use framewise_trace::format::{Failure, MarkKind, Release};
 
 use super::Cx;
 use super::local::Finished;
+use super::unwind::discard;
 use crate::JobError;
 use crate::error::panic_message;
 use crate::jobs::group::Payload;
@@ -263,12 +264,5 @@ impl Cx<'_> {
             .find_map(error_of)
             .unwrap_or(JobError::Expired {})
             .inherited_by(job)
-    }
-}
-
-/// Drops a value whose `Drop` may panic, in a place that must not unwind.
-pub(crate) fn discard<T>(value: T) {
-    if let Err(second) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(value))) {
-        std::mem::forget(second);
     }
 }

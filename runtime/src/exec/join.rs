@@ -14,14 +14,14 @@ use framewise_trace::format::WaitCall;
 
 use super::active::{Active, with_current};
 use super::dependencies::Dependencies;
-use super::finish::discard;
 use super::submit::NewJob;
+use super::unwind::discard;
 use super::{Core, Cx};
 use crate::error::panic_message;
 use crate::jobs::body::Once;
 use crate::jobs::group::Payload;
 use crate::jobs::key::Key;
-use crate::jobs::state::{Flags, Tier};
+use crate::jobs::state::Tier;
 use crate::pool::obligations::Target;
 use crate::recorder::Site;
 use crate::sync::atomic::AtomicI32;
@@ -232,7 +232,7 @@ impl Active {
             let job = NewJob {
                 site: Some(Site::intern("join".into(), header.at)),
                 priority: self.work.priority,
-                flags: Flags::FORK,
+
                 ..NewJob::link(&const { Dependencies::NONE })
             };
             let offered = Offered {
@@ -241,7 +241,7 @@ impl Active {
             };
             // SAFETY: `join` does not return before it has taken the job back or seen it finish.
             header.key.set(Some(unsafe {
-                cx.submit(&job, Once(move || offered.run()))
+                cx.submit_fork(&job, Once(move || offered.run()))
             }));
         }
     }

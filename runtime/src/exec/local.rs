@@ -104,6 +104,10 @@ impl Local {
 
 impl Drop for Local {
     fn drop(&mut self) {
+        // Only `process::exit` inside a job gets here with one running, and it never returns there.
+        if !self.top.get().is_null() {
+            super::active::forget_current();
+        }
         let _ = LAST.try_with(|last| {
             if ptr::eq(last.get(), self) {
                 last.set(ptr::null());

@@ -13,8 +13,8 @@ use framewise_trace::format::WaitCall;
 use parking_lot::Mutex;
 
 use super::Cx;
-use super::finish::discard;
 use super::submit::NewJob;
+use super::unwind::discard;
 use crate::error::panic_message;
 use crate::jobs::body::Batches;
 use crate::jobs::group::Payload;
@@ -158,16 +158,10 @@ impl Cx<'_> {
 
         self.top().inspect(|top| top.offer_all_halves());
         let obligations = self.obligations().len();
-        let job = NewJob {
-            cut,
-            flags: job.flags | Flags::FORK,
-            local: true,
-            scope: None,
-            ..*job
-        };
+        let job = NewJob { cut, ..*job };
         // SAFETY: nothing unwinds before the wait ends, and a loop's wait ends only when the job has
         // finished or its closure has been dropped.
-        let key = unsafe { self.submit(&job, Batches { length, run }) };
+        let key = unsafe { self.submit_fork(&job, Batches { length, run }) };
         let outcome = self.wait_for_job(key, WaitCall::Loop);
         self.obligations().truncate(obligations);
 

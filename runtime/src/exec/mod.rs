@@ -20,6 +20,7 @@ pub(crate) mod shutdown;
 pub(crate) mod spin;
 pub(crate) mod submit;
 pub(crate) mod take;
+pub(crate) mod unwind;
 pub(crate) mod wait;
 pub(crate) mod wait_inside;
 pub(crate) mod wait_outside;

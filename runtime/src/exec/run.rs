@@ -152,6 +152,10 @@ impl Cx<'_> {
         if parallel && !slot.leave() {
             return None;
         }
+        if parallel && item.state.tier() == Tier::Background {
+            // Batches recount in no set order, so the last word is said here.
+            self.core.recount_backlog(slot, 0);
+        }
         self.fail_if_skipped(item.key, slot.state());
         if parallel || !runs {
             self.settle();
@@ -253,9 +257,6 @@ impl Cx<'_> {
         if state.has(Flags::PARALLEL) {
             slot.batches.take(|remaining| remaining);
             slot.close();
-            if state.tier() == Tier::Background {
-                self.core.recount_backlog(slot, 0);
-            }
         }
     }
 }

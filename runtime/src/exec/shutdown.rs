@@ -7,7 +7,8 @@ use super::{Core, Cx};
 use crate::Priority;
 use crate::jobs::state::Tier;
 use crate::pool::ready::Reach;
-use crate::pool::sleepers::Interest;
+use crate::pool::seat::SeatKind;
+use crate::pool::sleepers::{Interest, Interests};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{handshake, thread};
 
@@ -29,8 +30,17 @@ impl Core {
         }
     }
 
-    fn has_any_ready(&self) -> bool {
-        self.has_ready(Tier::Frame, Reach::All) || self.has_ready(Tier::Background, Reach::All)
+    /// Whether no job is running, aside or ready. The caller has no seat.
+    fn is_quiet(&self) -> bool {
+        let helper_seats = self.seats.len() - self.limits.workers - self.limits.idle_workers;
+        let none_running =
+            self.threads.all_resting() && self.seats.vacancies(SeatKind::Helper) == helper_seats;
+        // It shows what the last holders of those seats queued.
+        handshake();
+        none_running
+            && !self.has_ready(Tier::Frame, Reach::All)
+            && !self.has_ready(Tier::Background, Reach::All)
+            && self.threads.all_resting()
     }
 }
 
@@ -50,22 +60,24 @@ impl Cx<'_> {
         }));
         let _background_awaited = core.await_background();
         // The pool stays whole while any job runs, since that job may yet need other threads.
-        self.drain(|| core.threads.all_resting() && !core.has_any_ready());
+        self.drain();
         core.stop_threads();
         core.threads.join_all();
         // A thread that was just waking looked like one at rest, and may have left something.
-        self.drain(|| !core.has_any_ready());
+        self.drain();
         self.end_span(None);
         core.recorder.close();
     }
 
-    fn drain(self, is_drained: impl Fn() -> bool) {
-        loop {
+    fn drain(self) {
+        let interests = Interests::of(Interest::Quiet).and(Interest::HelperSeat, true);
+        let mut is_quiet = false;
+        while !is_quiet {
             while self.help(Tiers::Both) {}
-            if is_drained() {
-                return self.vacate();
-            }
-            self.sleep_as_taker(Some(Tiers::Both), Interest::Quiet, |_| is_drained());
+            self.sleep_as_taker(Some(Tiers::Both), interests, |_| {
+                is_quiet = self.core.is_quiet();
+                is_quiet
+            });
         }
     }
 

@@ -4,6 +4,7 @@ use framewise_trace::format::MarkKind;
 
 use super::Cx;
 use super::dependencies::Dependencies;
+use super::unwind::never_unwind;
 use crate::Priority;
 use crate::jobs::body::Body;
 use crate::jobs::edges::Edge;
@@ -55,14 +56,37 @@ impl<'a> NewJob<'a> {
 }
 
 impl<'a> Cx<'a> {
+    /// A slot for a job from `site`. An outside thread may run any job meanwhile, to make room.
+    #[inline]
+    pub(crate) fn reserve(self, site: &Site) -> FreeSlot {
+        let free = self.core.slots.take_from_ring(&self.local.slots);
+        free.unwrap_or_else(|| self.slot_beyond_ring(site, self.top().is_none()))
+    }
+
+    /// Schedules a half of a `join`, or a loop. Those run only their own work, so they make no room.
+    ///
+    /// # Safety
+    /// As for `submit`.
+    pub(crate) unsafe fn submit_fork<B: Body>(self, job: &NewJob<'_>, body: B) -> Key {
+        let free = self.core.slots.take_from_ring(&self.local.slots);
+        let free = free
+            .unwrap_or_else(|| self.slot_beyond_ring(job.site.expect("a fork has a name"), false));
+        let job = NewJob {
+            flags: job.flags | Flags::FORK,
+            local: true,
+            scope: None,
+            ..*job
+        };
+        // SAFETY: the caller vouches for the borrows.
+        unsafe { self.submit(free, &job, body) }
+    }
+
+    /// It runs none of the user's code, and does not unwind.
+    ///
     /// # Safety
     /// What `body` borrows stays valid until the job has finished.
     #[inline]
-    pub(crate) unsafe fn submit<B: Body>(self, job: &NewJob<'_>, body: B) -> Key {
-        let free = match self.core.slots.take_from_ring(&self.local.slots) {
-            Some(free) => free,
-            None => self.slot_beyond_ring(job),
-        };
+    pub(crate) unsafe fn submit<B: Body>(self, free: FreeSlot, job: &NewJob<'_>, body: B) -> Key {
         let slot = self.core.slots.get(free.index());
         let length = body.length();
         if let Some(length) = length {
@@ -70,19 +94,17 @@ impl<'a> Cx<'a> {
         }
         // SAFETY: the slot is ours, and the caller vouches for the borrows.
         unsafe { slot.put_body(body) };
-        self.publish(free, job, Flags::PARALLEL.when(length.is_some()))
+        never_unwind(|| self.publish(free, job, Flags::PARALLEL.when(length.is_some())))
     }
 
-    /// J2, for a ring that is full. A fork only ever runs what it waits for, so it makes no room.
+    /// J2, for a ring that is full.
     #[cold]
-    fn slot_beyond_ring(self, job: &NewJob<'_>) -> FreeSlot {
-        let may_make_room = self.top().is_none() && !job.flags.contains(Flags::FORK);
+    fn slot_beyond_ring(self, site: &Site, may_make_room: bool) -> FreeSlot {
         may_make_room
-            .then(|| self.make_room())
+            .then(|| never_unwind(|| self.make_room()))
             .flatten()
             .unwrap_or_else(|| {
-                job.site
-                    .inspect(|site| self.mark(MarkKind::Overflow(site.id())));
+                never_unwind(|| self.mark(MarkKind::Overflow(site.id())));
                 self.core.slots.take_spare()
             })
     }

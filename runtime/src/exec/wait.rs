@@ -4,6 +4,7 @@ use framewise_trace::format::{JobId, Release, Source, SpanKind, Wait, WaitCall};
 
 use super::Cx;
 use super::run::Item;
+use super::unwind::never_unwind;
 use crate::JobError;
 use crate::jobs::key::Key;
 use crate::jobs::state::{Flags, Phase, State};
@@ -27,6 +28,10 @@ impl Cx<'_> {
         if self.has_reached(target) {
             return Ok(());
         }
+        never_unwind(|| self.wait_recorded(target, call))
+    }
+
+    fn wait_recorded(self, target: Target, call: WaitCall) -> Result<(), Stuck> {
         self.top().inspect(|top| top.offer_all_halves());
         let (description, is_combined) = self.describe_wait(target, call);
         self.begin_span(SpanKind::Wait(description));

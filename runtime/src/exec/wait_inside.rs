@@ -206,7 +206,7 @@ impl Waiter<'_> {
             )
             .and(Interest::HelperSeat, wants_seat)
             .and(Interest::Stranded, cx.local.seat_kind == SeatKind::Worker)
-            .and(Interest::Cycles, self.can_fail());
+            .and(Interest::Cycles, can_break_cycle);
 
         aside.inspect(|&line| cx.count_aside(line));
         cx.core.sleepers.prepare(me, interests, aside);
@@ -232,7 +232,7 @@ impl Waiter<'_> {
             || keeps_seat.is_some_and(|line| self.steps_aside(line));
 
         if goes_on && cx.core.sleepers.cancel(me) {
-            aside.inspect(|&line| cx.count_back(line));
+            aside.inspect(|&line| cx.core.count_back(line));
             return stranded;
         }
         aside.inspect(|_| cx.step_aside(None));
@@ -337,7 +337,7 @@ impl<'a> Cx<'a> {
         };
         self.fail(key, error.clone(), Some(Box::new(error.to_string())));
         // SAFETY: the exchange above made the closure ours (rule 4 of the slot).
-        super::finish::discard(catch_unwind(AssertUnwindSafe(|| unsafe {
+        super::unwind::discard(catch_unwind(AssertUnwindSafe(|| unsafe {
             slot.drop_body()
         })));
         if let Some(scope) = slot.owner().filter(|_| !state.has(Flags::FORK)) {

@@ -67,16 +67,16 @@ impl<'a> Cx<'a> {
                     background_awaited =
                         background_awaited.or_else(|| self.await_background_in(needs));
                 }
-                let had_workers = core.has_workers();
+
                 let mut needs = needs.as_mut();
-                self.sleep_as_taker(tiers, Interest::Jobs, |can_sit| {
+                self.sleep_as_taker(tiers, Interests::of(Interest::Jobs), |can_sit| {
                     self.watch_end(target);
                     needs.as_ref().inspect(|needs| {
                         needs.watch(self, |state| state.tier() == Tier::Background)
                     });
                     handshake();
                     self.has_reached(target)
-                        || (had_workers && tiers.is_none() && !core.has_workers())
+                        || (tiers.is_none() && !core.has_workers())
                         || needs.as_mut().is_some_and(|needs| {
                             (guarded && can_sit && needs.any_ready(self, is_needed_background))
                                 || needs.discover(self, Follow::Forks)
@@ -89,17 +89,17 @@ impl<'a> Cx<'a> {
     }
 
     /// Gives up the seat, and sleeps until there may be an item of `tiers` and a seat to run it on,
-    /// or until roused for `interest`. `goes_on` is the last look; it is told if a seat is vacant.
+    /// or until roused for `interests`. `goes_on` is the last look; it is told if a seat is vacant.
     pub(super) fn sleep_as_taker(
         self,
         tiers: Option<Tiers>,
-        interest: Interest,
+        interests: Interests,
         goes_on: impl FnOnce(bool) -> bool,
     ) {
         let (core, me) = (self.core, self.local.index);
         let had_seat = self.seat_index().is_some();
         self.vacate();
-        let interests = Interests::of(interest)
+        let interests = interests
             .and(Interest::HelperSeat, tiers.is_some() && !had_seat)
             .and(Interest::FrameWork, tiers.is_some() && had_seat)
             .and(
@@ -139,7 +139,7 @@ impl<'a> Cx<'a> {
             || core.recorder.now().wrapping_sub(start) < MAKE_ROOM_FOR * core.limits.microsecond;
         while free.is_some() && core.slots.is_cached() && is_brief() && self.help(tiers) {}
         self.end_span(None);
-        self.vacate();
+        self.leave_scheduler();
         free.or_else(|| core.slots.take_from_ring(&self.local.slots))
     }
 }

@@ -1,6 +1,7 @@
 //! Why jobs failed, kept after their slots are reused (J3).
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -39,8 +40,50 @@ struct Log {
     /// Oldest first. Links are not the user's jobs, and have a count of their own.
     jobs: VecDeque<Key>,
     links: VecDeque<Key>,
-    /// For each slot, the newest generation whose failure was forgotten.
-    forgotten: FxHashMap<u32, u32>,
+    forgotten: Forgotten,
+}
+
+/// Says which jobs may be among the failures that are no longer kept, in bounded memory. It never
+/// denies one that is. Two tests must both pass, so that it seldom accuses one that succeeded.
+#[derive(Default)]
+struct Forgotten {
+    /// For each slot, from the oldest such generation to the newest.
+    generations: FxHashMap<u32, (u32, u32)>,
+    /// A Bloom filter of their keys, made when it is first needed.
+    filter: Vec<u64>,
+}
+
+impl Forgotten {
+    const FILTER_BITS: u32 = 21;
+
+    fn places(key: Key) -> [(usize, u64); 3] {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
+        [0, 1, 2]
+            .map(|part| hash >> (part * Self::FILTER_BITS) & ((1 << Self::FILTER_BITS) - 1))
+            .map(|bit| (bit as usize / 64, 1 << (bit % 64)))
+    }
+
+    fn add(&mut self, key: Key) {
+        let generation = key.generation();
+        let (oldest, newest) = self
+            .generations
+            .entry(key.index())
+            .or_insert((generation, generation));
+        (*oldest, *newest) = (generation.min(*oldest), generation.max(*newest));
+        self.filter.resize((1 << Self::FILTER_BITS) / 64, 0);
+        Self::places(key)
+            .into_iter()
+            .for_each(|(word, bit)| self.filter[word] |= bit);
+    }
+
+    fn may_hold(&self, key: Key) -> bool {
+        let is_between =
+            |&(oldest, newest): &(u32, u32)| (oldest..=newest).contains(&key.generation());
+        self.generations.get(&key.index()).is_some_and(is_between)
+            && Self::places(key)
+                .iter()
+                .all(|&(word, bit)| self.filter[word] & bit != 0)
+    }
 }
 
 impl Failures {
@@ -64,8 +107,7 @@ impl Failures {
             && let Some(oldest) = order.pop_front()
         {
             log.errors.remove(&oldest);
-            let newest = log.forgotten.entry(oldest.index()).or_default();
-            *newest = oldest.generation().max(*newest);
+            log.forgotten.add(oldest);
         }
         Some(collected)
     }
@@ -86,11 +128,10 @@ impl Failures {
         if let Some(failure) = log.errors.get(&key) {
             return Err(failure.clone());
         }
-        match log.forgotten.get(&key.index()) {
-            Some(&newest) if key.generation() <= newest => {
-                Err((JobError::Expired {}, Collected::default()))
-            }
-            _ => Ok(()),
+        if log.forgotten.may_hold(key) {
+            Err((JobError::Expired {}, Collected::default()))
+        } else {
+            Ok(())
         }
     }
 }

@@ -108,10 +108,17 @@ impl Core {
     }
 
     pub(crate) fn seat_continuer(&self, continuer: Continuer, seat: HeldSeat) {
-        if continuer.line != Line::Helper {
-            self.threads.count_back();
-        }
+        self.count_back(continuer.line);
         self.sleepers.grant(continuer.index, seat);
+    }
+
+    /// Ends a thread's time aside. A seat is held for it.
+    pub(crate) fn count_back(&self, line: Line) {
+        match line {
+            // Vacating that seat will rouse a shutdown that is waiting.
+            Line::Helper => _ = self.threads.count_resting(),
+            _ => self.threads.count_back(),
+        }
     }
 
     /// Gives vacant worker seats to jobs that can continue. The caller has passed a handshake.

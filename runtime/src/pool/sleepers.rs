@@ -38,7 +38,7 @@ pub(crate) enum Interest {
     Jobs,
     /// A waiter on a thread of the pool, which can run what outside and idle threads may not.
     Stranded,
-    /// A waiter that can report a deadlock.
+    /// A waiter that can break a deadlock, by failing or by skipping a job.
     Cycles,
 }
 

@@ -6,6 +6,7 @@ use std::{io, ops::DerefMut};
 
 use crate::error::panic_message;
 use crate::exec::Core;
+use crate::exec::unwind::discard;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sync::{Mutex, handshake_after_rmw, thread};
@@ -42,7 +43,8 @@ pub(crate) struct Threads {
     /// Workers and stand-ins, and above them how many have stepped aside. Relaxed throughout: it
     /// guards no data, and both counts change in one word, so starting and retiring cannot cross.
     census: AtomicU32,
-    /// The pool's threads, idle workers too, that are not asleep for lack of work.
+    /// The pool's threads, idle workers too, that are not asleep for lack of work, and the outside
+    /// threads whose jobs have stepped aside.
     busy: AtomicU32,
     handles: Mutex<Handles>,
 }
@@ -259,10 +261,12 @@ impl Core {
 fn call_hook(hook: &Option<Hook>, info: &ThreadInfo) -> io::Result<()> {
     let Some(hook) = hook else { return Ok(()) };
     catch_unwind(AssertUnwindSafe(|| hook(info))).map_err(|payload| {
-        io::Error::other(format!(
+        let cause = io::Error::other(format!(
             "its start hook panicked: {}",
             panic_message(&*payload)
-        ))
+        ));
+        discard(payload);
+        cause
     })
 }
 

@@ -167,8 +167,8 @@ fn j3_the_last_1024_failures_are_kept_and_older_ones_never_succeed() {
                 jobs.complete(failed).unwrap_err().to_string(),
                 r#"job "job" panicked: again"#
             );
-            assert_eq!(jobs.complete(succeeded), Ok(()));
         }
+        assert_eq!(jobs.complete(succeeded), Ok(()));
     }
     assert!(
         jobs.complete(jobs.job("after expired").after(failed[0]).spawn(|| ()))

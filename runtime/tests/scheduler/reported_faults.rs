@@ -148,7 +148,7 @@ fn the_pool_is_whole_after_twice_as_many_panics_as_workers() {
         let spawn = |n: usize| {
             let job = jobs.job("bad").priority([Normal, Background][n / 2 % 2]);
             job.spawn(move || {
-                if n % 2 == 0 {
+                if n.is_multiple_of(2) {
                     quiet_panic("plain")
                 } else {
                     framewise::blocking(|| quiet_panic("blocked"))
