@@ -114,8 +114,10 @@ impl<'a> Cx<'a> {
             core.has_ready(Tier::Frame, self.reach())
                 || (tiers == Tiers::Both && core.has_ready(Tier::Background, self.reach()))
         };
-        if goes_on(had_seat)
-            || tiers.is_some_and(|tiers| if had_seat { has_work(tiers) } else { is_vacant })
+        // `goes_on` comes last: a shutdown must not see an item there, and then miss it here
+        // because another thread took it. Nobody would rouse it.
+        if tiers.is_some_and(|tiers| if had_seat { has_work(tiers) } else { is_vacant })
+            || goes_on(had_seat)
         {
             let _ = core.sleepers.cancel(me);
         } else {
