@@ -50,6 +50,8 @@ mod error;
 mod exec;
 mod jobs;
 mod lockfree;
+#[cfg(all(test, loom))]
+mod models;
 mod pool;
 mod recorder;
 mod sync;

@@ -1,11 +1,16 @@
 //! The one place where loom's primitives replace the real ones, so that it checks the real code.
 
 #[cfg(loom)]
-pub(crate) use loom::{
-    cell::UnsafeCell,
-    sync::{Mutex, atomic},
-    thread,
-};
+pub(crate) mod atomic;
+#[cfg(loom)]
+pub(crate) mod deque;
+#[cfg(loom)]
+pub(crate) mod thread;
+
+#[cfg(not(loom))]
+pub(crate) use crossbeam_deque as deque;
+#[cfg(loom)]
+pub(crate) use loom::{cell::UnsafeCell, sync::Mutex};
 #[cfg(not(loom))]
 pub(crate) use std::{
     sync::{Mutex, atomic},

@@ -1,6 +1,5 @@
 //! Choosing the next item: rules T.
 
-use crossbeam_deque::{Steal, Stealer};
 use framewise_trace::format::Source;
 
 use super::Cx;
@@ -11,6 +10,7 @@ use crate::jobs::state::{Flags, Tier};
 use crate::pool::continuers::{Continuer, Line};
 use crate::pool::ready::{Hints, Reach};
 use crate::pool::seat::{DEQUE_CAPACITY, HeldSeat, SeatKind};
+use crate::sync::deque::{Steal, Stealer};
 
 /// Who is offered each of eight frame turns first (T2).
 const TURNS: [Priority; 8] = [High, Normal, High, Normal, High, Low, High, Normal];

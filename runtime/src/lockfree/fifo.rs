@@ -1,8 +1,7 @@
 //! A first-in, first-out queue that allocates only beyond its capacity.
 
-use crossbeam_deque::{Injector, Steal};
-
 use super::ring::Ring;
+use crate::sync::deque::{Injector, Steal};
 use crate::sync::handshake;
 
 /// A queue of values that may go stale while they wait.

@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 
-use crossbeam_deque::{Stealer, Worker};
 use crossbeam_utils::CachePadded;
 
 use crate::jobs::key::Entry;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use crate::sync::deque::{Stealer, Worker};
 use crate::sync::{UnsafeCell, handshake_after_rmw};
 
 /// crossbeam's deque allocates when it grows past this, so a full one spills instead.

@@ -1,0 +1,61 @@
+//! The background limit (T5). Of two workers, one is reserved.
+
+use std::sync::Arc;
+
+use super::harness::{Gate, check, pool, with};
+use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::{JobBuilder, Priority, Spawner};
+
+fn background(jobs: &Spawner) -> JobBuilder<'_, 'static> {
+    jobs.job("background").priority(Priority::Background)
+}
+
+#[test]
+fn two_workers_run_one_background_job_at_a_time() {
+    check(1, || {
+        with(pool(2), |jobs| {
+            let running = Arc::new(AtomicU32::new(0));
+            let job = move || {
+                // Relaxed: the limit promises no order, and the probe must add none.
+                assert_eq!(running.fetch_add(1, Relaxed), 0, "two at once");
+                running.fetch_sub(1, Relaxed);
+            };
+            for handle in [job.clone(), job].map(|job| background(jobs).spawn(job)) {
+                jobs.wait(handle).unwrap();
+            }
+        });
+    });
+}
+
+/// The first job's worker frees its place and goes on to a frame job that never returns by itself,
+/// so the second needs the other worker, which may have just found the place taken.
+#[test]
+fn a_freed_place_reaches_the_reserved_worker() {
+    check(1, || {
+        with(pool(2).capacity(3), |jobs| {
+            let gate = Gate::default();
+            let (inner, open) = (jobs.spawner(), gate.opener());
+            let signal = jobs.signal("go");
+            let first = background(jobs)
+                .after(&signal)
+                .spawn(move || _ = background(&inner).spawn(open));
+            let held = jobs.job("held").after(first).spawn(gate.waiter());
+            signal.set();
+            jobs.wait(held).unwrap();
+        });
+    });
+}
+
+#[test]
+fn a_background_job_leaves_the_reserved_worker_to_the_frame() {
+    check(1, || {
+        with(pool(2).capacity(3), |jobs| {
+            let gate = Gate::default();
+            background(jobs).spawn(gate.waiter());
+            background(jobs).spawn(gate.waiter());
+            jobs.job("frame").spawn(gate.opener());
+            gate.wait();
+        });
+    });
+}
