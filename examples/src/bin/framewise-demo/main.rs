@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod headless;
+#[cfg(feature = "puffin")]
+mod puffin_server;
 mod tour;
 
 use std::io::{self, Write};
@@ -39,6 +41,10 @@ struct Arguments {
     /// Save the trace to this file at the end
     #[arg(long, value_name = "FILE", help_heading = "Recording")]
     out: Option<PathBuf>,
+
+    #[cfg(feature = "puffin")]
+    #[command(flatten)]
+    puffin: puffin_server::PuffinFlag,
 
     #[command(flatten)]
     config: Config,
@@ -104,6 +110,8 @@ fn events_in_run(config: &Config, frames: u64) -> usize {
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
+    #[cfg(feature = "puffin")]
+    let _server = arguments.puffin.serve()?;
     if arguments.tour {
         return tour::run(arguments);
     }
