@@ -31,7 +31,7 @@ pub struct JobBuilder<'a, 'job, D = NoData> {
 pub(super) struct Options<'a> {
     pub(super) spawner: &'a Spawner,
     site: &'static Site,
-    scope: Option<ScopeRef>,
+    scope: Option<&'a ScopeRef<'a>>,
     priority: Option<Priority>,
     prefer_local: Option<bool>,
     may_block: bool,
@@ -41,7 +41,7 @@ pub(super) struct Options<'a> {
 }
 
 impl Options<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn describe(&self, cx: Cx<'_>) -> NewJob<'_> {
         let priority = self.priority.unwrap_or_else(|| cx.default_priority());
         let by_time = priority == Priority::Background && cx.core.guard_is_on();
@@ -67,19 +67,29 @@ impl Options<'_> {
     /// # Safety
     /// `body` lives for the `'job` of the builder that these options came from, and nothing else
     /// uses what it borrows before the job has finished.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn submit(
         &mut self,
         body: impl Body,
         last_edges: impl FnOnce(&mut Dependencies),
     ) -> JobHandle {
-        let key = self.spawner.core.with_cx(|cx| {
-            let free = cx.reserve(self.site);
-            last_edges(&mut self.after);
-            // SAFETY: `'job` is either `'static`, or a scope that does not end before its jobs have.
-            unsafe { cx.submit(free, &self.describe(cx), body) }
-        });
+        let key = self.spawner.core.with_cx(
+            #[inline(always)]
+            |cx| {
+                let free = cx.reserve(self.site);
+                last_edges(&mut self.after);
+                // SAFETY: `'job` is either `'static`, or a scope that does not end before its jobs have.
+                unsafe { cx.submit(free, &self.describe(cx), body) }
+            },
+        );
         self.handle(key)
+    }
+
+    #[inline(always)]
+    fn add_dependency(&mut self, dependency: JobHandle) {
+        let core = &self.spawner.core;
+        self.after
+            .add(dependency.key_in(core).unwrap_or(Key::FOREIGN), core);
     }
 
     #[inline]
@@ -98,18 +108,19 @@ impl<'a, 'job, D> JobBuilder<'a, 'job, D> {
 
     /// Starts the job only after `dependency` has finished, and skips it if that failed. A
     /// [`Task`] or a [`Signal`](crate::Signal) can be passed by reference.
-    #[inline]
+    #[inline(always)]
     pub fn after(mut self, dependency: impl Into<JobHandle>) -> Self {
-        let core = &self.options.spawner.core;
-        self.options
-            .after
-            .add(dependency.into().key_in(core).unwrap_or(Key::FOREIGN), core);
+        self.options.add_dependency(dependency.into());
         self
     }
 
     /// [`after`](Self::after), for each of `dependencies`.
-    pub fn after_all(self, dependencies: impl IntoIterator<Item: Into<JobHandle>>) -> Self {
-        dependencies.into_iter().fold(self, Self::after)
+    #[inline(always)]
+    pub fn after_all(mut self, dependencies: impl IntoIterator<Item: Into<JobHandle>>) -> Self {
+        for dependency in dependencies {
+            self.options.add_dependency(dependency.into());
+        }
+        self
     }
 
     /// A number that the trace shows with the job, such as the tile that it loads.
@@ -148,12 +159,12 @@ impl<'a, 'job, D> JobBuilder<'a, 'job, D> {
 
 impl<'a, 'job> JobBuilder<'a, 'job> {
     /// `scope` is `None` only if `'job` is `'static`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         spawner: &'a Spawner,
         name: Name,
         at: &'static Location<'static>,
-        scope: Option<ScopeRef>,
+        scope: Option<&'a ScopeRef<'a>>,
     ) -> Self {
         let options = Options {
             spawner,
@@ -174,7 +185,7 @@ impl<'a, 'job> JobBuilder<'a, 'job> {
     }
 
     /// Schedules `job`. A closure of up to 64 bytes is stored without allocating.
-    #[inline]
+    #[inline(always)]
     pub fn spawn(mut self, job: impl FnOnce() + Send + 'job) -> JobHandle {
         // SAFETY: the closure lives for `'job`.
         unsafe { self.options.submit(Once(job), |_| ()) }

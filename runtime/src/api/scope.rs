@@ -21,7 +21,7 @@ use crate::{JobBuilder, Name, Shared, Spawner};
 /// the data that they borrow.
 pub struct Scope<'scope, 'env: 'scope> {
     spawner: &'env Spawner,
-    this: ScopeRef,
+    this: ScopeRef<'env>,
     scratch: Mutex<Vec<Scratch<'env>>>,
     /// Invariant, so that neither can be shortened to let a job outlive what it borrows.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
@@ -49,7 +49,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
             self.spawner,
             name.into(),
             Location::caller(),
-            Some(self.this),
+            Some(&self.this),
         )
     }
 
@@ -98,7 +98,7 @@ impl Spawner {
     ) -> R {
         self.core.with_cx(|cx| {
             let index = cx.core.groups.take();
-            let group = cx.core.groups.get(index);
+            let group = self.core.groups.get(index);
             let key = Key::new(index, group.open(cx.core.slots.high_water()));
             cx.top().inspect(|top| top.offer_all_halves());
             let obligations = cx.obligations().len();
@@ -106,6 +106,7 @@ impl Spawner {
 
             let this = ScopeRef {
                 key,
+                group,
                 opener: cx.local.index,
             };
             let scope = Scope {

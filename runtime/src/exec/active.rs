@@ -3,13 +3,14 @@
 use std::cell::Cell;
 use std::ptr;
 
-use framewise_trace::format::{FrameIndex, JobId, Release, ThreadId};
+use framewise_trace::format::{FrameIndex, JobId, ThreadId};
 
 use super::join::Halves;
 use super::local::Local;
 use super::{Core, Cx};
 use crate::Priority;
 use crate::jobs::key::Key;
+use crate::recorder::Releaser;
 use crate::sync::per_thread;
 
 /// What a thread is running: an item, or a `join` or loop that an outside thread began.
@@ -88,7 +89,7 @@ impl Drop for Leave<'_> {
 }
 
 impl<'a> Cx<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter<R>(self, work: Work, f: impl FnOnce(&Active) -> R) -> R {
         let active = Active {
             work,
@@ -132,7 +133,7 @@ impl<'a> Cx<'a> {
     }
 
     /// The frame that new work belongs to (R7).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn frame(self) -> Option<FrameIndex> {
         match self.top() {
             Some(active) => active.work.frame,
@@ -141,11 +142,11 @@ impl<'a> Cx<'a> {
     }
 
     /// This thread, or its job, as the reason why a job is ready.
-    #[inline]
-    pub(crate) fn as_releaser(self) -> Release {
+    #[inline(always)]
+    pub(crate) fn as_releaser(self) -> Releaser {
         match self.top().and_then(|active| active.work.id) {
-            Some(job) => Release::Parent(job),
-            None => Release::Thread(
+            Some(job) => Releaser::parent(job),
+            None => Releaser::thread(
                 self.local
                     .log
                     .as_ref()
@@ -155,7 +156,7 @@ impl<'a> Cx<'a> {
     }
 
     /// Work that continues what the thread is doing, and has no job of its own.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn inherited_work(self) -> Work {
         self.top()
             .map(|active| active.work)

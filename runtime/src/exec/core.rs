@@ -162,7 +162,12 @@ impl Core {
             .map_err(|(error, _)| error)
     }
 
-    /// The same, for a caller that passes a failure on to the user.
+    #[inline]
+    pub(crate) fn has_failed(&self, key: Key) -> bool {
+        self.slots.get(key.index()).last_failed() >= key.generation() && self.outcome(key).is_err()
+    }
+
+    /// The same as `outcome`, for a caller that passes a failure on to the user.
     #[inline]
     pub(crate) fn collect_outcome(&self, key: Key) -> Result<(), JobError> {
         self.failures

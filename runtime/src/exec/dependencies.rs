@@ -8,7 +8,7 @@ use crate::jobs::edges::EDGES;
 use crate::jobs::key::Key;
 use crate::jobs::state::Phase;
 
-/// As many dependencies as a slot has room for. Earlier ones are folded into a link.
+/// As many dependencies as a slot has room for, newest first. Earlier ones are folded into a link.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Dependencies {
     keys: [Option<Key>; EDGES],
@@ -19,34 +19,36 @@ impl Dependencies {
         keys: [None; EDGES],
     };
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, key: Key, core: &Core) {
-        match self
-            .keys
-            .iter_mut()
-            .find(|place| place.is_none_or(|held| held == key))
-        {
-            Some(place) => *place = Some(key),
-            None => self.fold(key, core),
+        let [a, b, c, last] = self.keys;
+        if [a, b, c, last].into_iter().any(|held| held == Some(key)) {
+            return;
         }
+        // Shifting needs no index, so that the keys can stay in registers.
+        let [a, b, c, _] = if last.is_none() {
+            self.keys
+        } else {
+            self.folded(core).keys
+        };
+        self.keys = [Some(key), a, b, c];
     }
 
+    /// The same dependencies, with room for one more.
     #[cold]
-    fn fold(&mut self, newest: Key, core: &Core) {
-        let all = std::mem::take(self);
+    fn folded(self, core: &Core) -> Self {
         // What has succeeded needs no edge, so a long-lived list mostly stays short without links.
         let still_matters = |key: &Key| {
-            *key == Key::FOREIGN || !core.slots.has_finished(*key) || core.outcome(*key).is_err()
+            *key == Key::FOREIGN || !core.slots.has_finished(*key) || core.has_failed(*key)
         };
-        all.iter()
-            .filter(still_matters)
-            .for_each(|key| self.add(key, core));
-        if self.keys[EDGES - 1].is_some() {
-            let link = core.with_cx(|cx| cx.link(*self));
-            *self = Self::default();
-            self.add(link, core);
+        let mut kept = Self::NONE;
+        for (place, key) in kept.keys.iter_mut().zip(self.iter().filter(still_matters)) {
+            *place = Some(key);
         }
-        self.add(newest, core);
+        if kept.keys[EDGES - 1].is_some() {
+            kept.keys = [Some(core.with_cx(|cx| cx.link(kept))), None, None, None];
+        }
+        kept
     }
 
     #[inline]

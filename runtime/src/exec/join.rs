@@ -276,7 +276,7 @@ impl Cx<'_> {
             self.core.change_backlog(-1);
         }
         if let Some(seat) = self.seat().as_ref() {
-            let deque = &seat.deques[state.priority() as usize];
+            let deque = &seat.lanes[state.priority() as usize].deque;
             if let Some(other) = deque.pop().filter(|&newest| newest != key.entry()) {
                 deque.push(other);
                 self.core.announce_again(state.priority());

@@ -55,17 +55,17 @@ pub(crate) struct Local {
 pub(super) struct Unsettled {
     /// A job that it has just released. It counts as the newest entry of its own deque.
     pub(super) released: Cell<Option<(Key, State)>>,
-    pub(super) finished: Cell<Option<Finished>>,
+    pub(super) finished: Finished,
     /// It has freed a background place, and told nobody.
     pub(super) place: Cell<bool>,
 }
 
 /// Jobs of one scope that have finished, and that the scope has not been told of.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub(super) struct Finished {
-    pub(super) scope: Key,
-    pub(super) count: u64,
-    pub(super) last: Key,
+    pub(super) scope: Cell<Option<Key>>,
+    pub(super) count: Cell<u64>,
+    pub(super) last: Cell<Option<Key>>,
 }
 
 per_thread! {
@@ -123,7 +123,7 @@ impl Drop for Local {
 
 impl Core {
     /// Calls `f` with this scheduler as the calling thread sees it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_cx<R>(&self, f: impl FnOnce(Cx<'_>) -> R) -> R {
         // SAFETY: a `Local` clears `LAST` when it is dropped, so the pointer is valid now. It stays
         // so during `f`: a `Local` is dropped only when its scheduler is gone, or by a frame
@@ -220,15 +220,17 @@ impl<'a> Cx<'a> {
     }
 
     /// Returns whether the thread has a seat now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn try_sit(self) -> bool {
-        self.seat_index().is_some()
-            || self
-                .core
-                .seats
-                .take(self.local.seat_kind, self.local.last_seat.get())
-                .map(|seat| self.sit(seat))
-                .is_some()
+        self.seat().is_some() || self.take_seat()
+    }
+
+    fn take_seat(self) -> bool {
+        self.core
+            .seats
+            .take(self.local.seat_kind, self.local.last_seat.get())
+            .map(|seat| self.sit(seat))
+            .is_some()
     }
 
     #[inline]

@@ -18,6 +18,7 @@ pub(crate) mod run;
 pub(crate) mod run_here;
 pub(crate) mod shutdown;
 pub(crate) mod spin;
+pub(crate) mod streak;
 pub(crate) mod submit;
 pub(crate) mod take;
 pub(crate) mod unwind;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use framewise_trace::format::{MarkKind, Release, Source};
+use framewise_trace::format::{MarkKind, Source};
 
 use super::active::Work;
 use super::{Core, Cx};
@@ -11,7 +11,7 @@ use crate::jobs::key::Key;
 use crate::jobs::slot::{Cut, Slot};
 use crate::jobs::state::{Flags, State, Tier};
 use crate::pool::seat::SeatKind;
-use crate::recorder::{ItemStart, Ticks};
+use crate::recorder::{ItemStart, Releaser, Ticks};
 
 /// The debt at which a seat owes the background tier an item (T4).
 pub(crate) const SHARE_DUE: u8 = 64;
@@ -35,6 +35,22 @@ pub(crate) struct Item {
     pub(super) own: bool,
 }
 
+impl Item {
+    #[inline(always)]
+    pub(super) fn new(key: Key, state: State, source: Source) -> Self {
+        Item {
+            key,
+            state,
+            range: 0..0,
+            has_more: false,
+            source,
+            share: false,
+            has_place: false,
+            own: false,
+        }
+    }
+}
+
 impl Core {
     /// Large batches while much remains and small ones at the end, so that seats finish together.
     pub(crate) fn tapered_batch(&self, remaining: usize, least: u32) -> usize {
@@ -44,7 +60,7 @@ impl Core {
 
 impl Cx<'_> {
     /// Claims an item of the job in slot `index`, if it is ready and `wanted`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn claim(
         self,
         index: u32,
@@ -54,48 +70,47 @@ impl Cx<'_> {
         let slot = self.core.slots.get(index);
         let state = slot.claim(wanted)?;
         let key = Key::new(index, state.generation());
-        let mut item = Item {
-            key,
-            state,
-            range: 0..0,
-            has_more: false,
-            source,
-            share: false,
-            has_place: false,
-            own: false,
-        };
+        let mut item = Item::new(key, state, source);
         if state.has(Flags::PARALLEL) {
-            self.cut_batch(slot, &mut item);
+            (item.range, item.has_more) = self.cut_batch(slot, state);
         } else if state.tier() == Tier::Background {
             self.core.change_backlog(-1);
         }
         Some(item)
     }
 
-    fn cut_batch(self, slot: &Slot, item: &mut Item) {
+    /// Returns the next batch, and whether there are more.
+    #[inline(never)]
+    fn cut_batch(self, slot: &Slot, state: State) -> (Range<usize>, bool) {
         let cut = slot.batches.cut();
-        let skipped = self.core.is_skipped(item.state);
+        let skipped = self.core.is_skipped(state);
         let (range, left) = slot.batches.take(|remaining| match cut {
             _ if skipped => remaining,
             Cut::Fixed(size) | Cut::Timed(size) => size as usize,
             Cut::Tapered(least) => self.core.tapered_batch(remaining, least),
         });
-        (item.range, item.has_more) = (range, left > 0);
+
         if left == 0 {
             slot.close();
         }
-        if item.state.tier() == Tier::Background {
+        if state.tier() == Tier::Background {
             self.core.recount_backlog(slot, left);
         }
+        (range, left > 0)
     }
 
     /// Runs `item`, and finishes its job if it was the last. The caller must `settle` before long.
-    #[inline]
+    #[inline(never)]
     pub(super) fn run(self, item: Item) {
-        let slot = self.core.slots.get(item.key.index());
+        self.run_inline(self.core.slots.get(item.key.index()), item);
+    }
+
+    #[inline(always)]
+    pub(super) fn run_inline(self, slot: &Slot, item: Item) {
         let is_fork = item.state.has(Flags::FORK);
         self.settle_other_scopes(slot.owner().filter(|_| !is_fork));
-        let takes_place = item.state.tier() == Tier::Background && self.enter_background(&item);
+        let takes_place =
+            item.state.tier() == Tier::Background && self.enter_background(item.has_place);
         self.settle_queues();
 
         let work = Work {
@@ -110,7 +125,11 @@ impl Cx<'_> {
             frame: slot.frame(),
             seat_optional: item.own && self.top().is_none_or(|below| below.work.seat_optional),
         };
-        let ended = self.enter(work, |_| self.run_or_skip(slot, &item));
+        let ended = self.enter(
+            work,
+            #[inline(always)]
+            |_| self.run_or_skip(slot, &item),
+        );
         if takes_place {
             self.local.has_place.set(false);
             self.core.background.free_place();
@@ -120,17 +139,17 @@ impl Cx<'_> {
             self.core.note_background_progress();
         }
         if let Some(at) = ended {
-            self.finish(item.key, at, Release::Dependency(item.key.id()));
+            self.finish_in(slot, item.key, at, Releaser::dependency(item.key.id()));
         }
     }
 
     /// Returns whether this item is the one that makes the thread count as running background work.
-    fn enter_background(self, item: &Item) -> bool {
+    fn enter_background(self, has_place: bool) -> bool {
         self.mark(MarkKind::Backlog(self.core.background.backlog()));
         if self.local.seat_kind != SeatKind::Worker || self.local.has_place.replace(true) {
             return false;
         }
-        if item.has_place {
+        if has_place {
             // The place that it has just freed is in use again, so there is nothing to offer.
             self.local.unsettled.place.set(false);
         } else {
@@ -140,7 +159,7 @@ impl Cx<'_> {
     }
 
     /// Returns when the job ended, if it is now the caller's to finish. Its closure is gone then.
-    #[inline]
+    #[inline(always)]
     fn run_or_skip(self, slot: &Slot, item: &Item) -> Option<Ticks> {
         let parallel = item.state.has(Flags::PARALLEL);
         let runs = !(self.core.is_skipped(item.state) || (parallel && item.range.is_empty()));
@@ -169,7 +188,7 @@ impl Cx<'_> {
         Some(end)
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_recorded(self, slot: &Slot, item: &Item) -> Ticks {
         let (state, log) = (item.state, self.local.log.as_ref());
         let (seat, debt) = self.charge_seat(state.tier());
@@ -228,7 +247,7 @@ impl Cx<'_> {
     }
 
     /// Counts an item in the seat's debt. Returns the seat, and its debt before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge_seat(self, tier: Tier) -> (Option<u16>, u8) {
         let seat = self.seat();
         let Some(seat) = seat.as_ref() else {

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use framewise_trace::format::{Release, Source, WaitCall};
+use framewise_trace::format::{Source, WaitCall};
 
 use super::Cx;
 use super::active::Work;
@@ -15,7 +15,7 @@ use crate::jobs::group::Payload;
 use crate::jobs::key::{FIRST_SLOTLESS, Key};
 use crate::jobs::state::{Phase, Tier};
 use crate::pool::obligations::Target;
-use crate::recorder::{ItemStart, Ticks};
+use crate::recorder::{ItemStart, Releaser, Ticks};
 use crate::sync::atomic::Ordering::Relaxed;
 
 impl Cx<'_> {
@@ -92,7 +92,7 @@ impl Cx<'_> {
         declare(key);
         let name = self.name_of(key);
         let finish = || {
-            self.finish(key, self.recorded_time(), Release::Dependency(key.id()));
+            self.finish(key, self.recorded_time(), Releaser::dependency(key.id()));
             self.settle();
         };
         if let Err(error) = self.wait_for_turn(job.after, name) {

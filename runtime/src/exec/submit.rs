@@ -8,20 +8,21 @@ use super::unwind::never_unwind;
 use crate::Priority;
 use crate::jobs::body::Body;
 use crate::jobs::edges::Edge;
-use crate::jobs::group::Scheduling;
+use crate::jobs::group::{Group, Scheduling};
 use crate::jobs::key::Key;
 use crate::jobs::slot::{Cut, Label, Slot};
 use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::jobs::store::FreeSlot;
 use crate::pool::obligations::{Obligation, Target};
+use crate::pool::ready::Hints;
 use crate::pool::wake::FAN_OUT;
 use crate::recorder::Site;
 use crate::sync::{handshake, handshake_after_rmw};
 
 /// An open scope, as its jobs name it.
-#[derive(Clone, Copy)]
-pub(crate) struct ScopeRef {
+pub(crate) struct ScopeRef<'a> {
     pub(crate) key: Key,
+    pub(crate) group: &'a Group,
     /// The thread that opened it, by its index among the sleepers.
     pub(crate) opener: u32,
 }
@@ -36,7 +37,7 @@ pub(crate) struct NewJob<'a> {
     pub(crate) local: bool,
     pub(crate) tag: Option<u64>,
     pub(crate) after: &'a Dependencies,
-    pub(crate) scope: Option<ScopeRef>,
+    pub(crate) scope: Option<&'a ScopeRef<'a>>,
     pub(crate) cut: Cut,
 }
 
@@ -57,7 +58,7 @@ impl<'a> NewJob<'a> {
 
 impl<'a> Cx<'a> {
     /// A slot for a job from `site`. An outside thread may run any job meanwhile, to make room.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reserve(self, site: &Site) -> FreeSlot {
         let free = self.core.slots.take_from_ring(&self.local.slots);
         free.unwrap_or_else(|| self.slot_beyond_ring(site, self.top().is_none()))
@@ -85,7 +86,7 @@ impl<'a> Cx<'a> {
     ///
     /// # Safety
     /// What `body` borrows stays valid until the job has finished.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn submit<B: Body>(self, free: FreeSlot, job: &NewJob<'_>, body: B) -> Key {
         let slot = self.core.slots.get(free.index());
         let length = body.length();
@@ -94,7 +95,7 @@ impl<'a> Cx<'a> {
         }
         // SAFETY: the slot is ours, and the caller vouches for the borrows.
         unsafe { slot.put_body(body) };
-        never_unwind(|| self.publish(free, job, Flags::PARALLEL.when(length.is_some())))
+        self.publish(slot, free, job, Flags::PARALLEL.when(length.is_some()))
     }
 
     /// J2, for a ring that is full.
@@ -111,20 +112,28 @@ impl<'a> Cx<'a> {
 
     /// Schedules a job that finishes as soon as its dependencies have.
     pub(crate) fn submit_bodiless(self, job: &NewJob<'_>) -> Key {
-        self.publish(self.core.slots.take_spare(), job, Flags::BODILESS)
+        let free = self.core.slots.take_spare();
+        self.publish(
+            self.core.slots.get(free.index()),
+            free,
+            job,
+            Flags::BODILESS,
+        )
     }
 
     /// Makes a job that no queue holds, and that the caller will finish. `phase` is `Unset` for a
     /// signal, and `Running` for work that the caller does itself.
     pub(crate) fn submit_held(self, job: &NewJob<'_>, phase: Phase) -> Key {
-        let (slot, key, state) = self.describe(self.core.slots.take_spare(), job, Flags::BODILESS);
+        let free = self.core.slots.take_spare();
+        let slot = self.core.slots.get(free.index());
+        let state = self.describe(slot, job, Flags::BODILESS);
         slot.publish(state.with_phase(phase));
-        key
+        Key::new(free.index(), state.generation())
     }
 
-    #[inline]
-    fn describe(self, free: FreeSlot, job: &NewJob<'_>, kind: Flags) -> (&'a Slot, Key, State) {
-        let slot = self.core.slots.get(free.index());
+    /// Returns the state that the job will have, but for its phase.
+    #[inline(always)]
+    fn describe(self, slot: &Slot, job: &NewJob<'_>, kind: Flags) -> State {
         let owner = match job.flags.contains(Flags::FORK) {
             true => self.top().and_then(|active| active.work.cancelled_with),
             false => job.scope.map(|scope| scope.key),
@@ -136,58 +145,68 @@ impl<'a> Cx<'a> {
             owner,
         });
         let flags = job.flags | kind | Flags::TAGGED.when(job.tag.is_some());
-        let state = slot.state().with_priority(job.priority).with(flags);
-        (slot, Key::new(free.index(), state.generation()), state)
+        slot.state().with_priority(job.priority).with(flags)
     }
 
-    fn publish(self, free: FreeSlot, job: &NewJob<'_>, kind: Flags) -> Key {
-        let (slot, key, state) = self.describe(free, job, kind);
-        let scope = job.scope.map(|scope| {
-            let who = if scope.opener == self.local.index {
-                Scheduling::Opener
+    /// This much is inlined where the job is described, so that the description stays in registers.
+    #[inline(always)]
+    fn publish(self, slot: &Slot, free: FreeSlot, job: &NewJob<'_>, kind: Flags) -> Key {
+        let state = self.describe(slot, job, kind);
+        let (key, scope, local) = (
+            Key::new(free.index(), state.generation()),
+            job.scope,
+            job.local,
+        );
+        never_unwind(|| {
+            if job.after.is_empty() && !kind.contains(Flags::BODILESS) {
+                self.publish_ready(slot, key, state, scope, local);
             } else {
-                Scheduling::Guest
-            };
-            (self.core.groups.get(scope.key.index()), who)
-        });
-        scope.inspect(|(group, who)| group.count_scheduled(*who));
-
-        let ready = job.after.is_empty() && !state.has(Flags::BODILESS);
-        if ready {
-            if self.local.log.is_some() {
-                slot.set_release(self.core.recorder.now(), self.as_releaser());
+                slot.prerequisites.set(job.after.as_array());
+                self.publish_waiting(slot, key, state, scope, local);
             }
-            self.count_ready(slot, state);
-            slot.publish(state.with_phase(Phase::Ready));
-        } else {
-            slot.prerequisites.set(job.after.as_array());
-            slot.publish(
-                state
-                    .with_phase(Phase::Waiting)
-                    .with_count(job.after.iter().count().max(1) as u64),
-            );
-        }
-        scope.inspect(|(group, who)| group.list(key.index(), *who));
-        if state.has(Flags::FORK) {
-            self.publish_fork(Target::Job(key));
-        }
-
-        if ready {
-            self.offer(key, state, job.local);
-        } else {
-            self.add_edges(slot, key, job);
-        }
-        // Either branch ended with a handshake.
-        if let Some((group, _)) = scope.filter(|(group, _)| !group.work_watchers().is_empty()) {
-            self.core.rouse_watchers(group.work_watchers());
-        }
+        });
         key
     }
 
+    #[inline(never)]
+    fn publish_ready(
+        self,
+        slot: &Slot,
+        key: Key,
+        state: State,
+        scope: Option<&ScopeRef<'_>>,
+        local: bool,
+    ) {
+        if self.local.log.is_some() {
+            slot.set_release(self.core.recorder.now(), self.as_releaser());
+        }
+        self.count_ready(slot, state);
+        self.make_known(slot, key, state.with_phase(Phase::Ready), scope);
+        self.offer_inline(key, state, local);
+        self.rouse_scope_watchers(scope);
+    }
+
     /// Once the last edge is added, other threads may run the job and reuse its slot.
-    fn add_edges(self, slot: &Slot, key: Key, job: &NewJob<'_>) {
-        let (mut finished, mut failed) = (u64::from(job.after.is_empty()), false);
-        for (position, before) in job.after.iter().enumerate() {
+    #[inline(never)]
+    fn publish_waiting(
+        self,
+        slot: &Slot,
+        key: Key,
+        state: State,
+        scope: Option<&ScopeRef<'_>>,
+        local: bool,
+    ) {
+        let after = slot.prerequisites.get();
+        let edges = after.iter().flatten().count() as u64;
+        self.make_known(
+            slot,
+            key,
+            state.with_phase(Phase::Waiting).with_count(edges.max(1)),
+            scope,
+        );
+
+        let (mut finished, mut failed) = (u64::from(edges == 0), false);
+        for (position, before) in after.into_iter().map_while(|key| key).enumerate() {
             let edge = Edge {
                 slot: key.index(),
                 position,
@@ -199,17 +218,46 @@ impl<'a> Cx<'a> {
                 edge,
                 &slot.prerequisites,
             ) {
-                (finished, failed) = (finished + 1, failed || self.core.outcome(before).is_err());
+                (finished, failed) = (finished + 1, failed || self.core.has_failed(before));
             }
         }
         if finished > 0 {
-            self.release_edges(key, finished, failed, job.local);
+            self.release_edges(key, finished, failed, local);
         }
         handshake_after_rmw();
+        self.rouse_scope_watchers(scope);
+    }
+
+    /// Publishes the job's state, and lets those who wait for its scope or its forker find it.
+    #[inline(always)]
+    fn make_known(self, slot: &Slot, key: Key, state: State, scope: Option<&ScopeRef<'_>>) {
+        let Some(&ScopeRef { group, opener, .. }) = scope else {
+            slot.publish(state);
+            if state.has(Flags::FORK) {
+                self.publish_fork(Target::Job(key));
+            }
+            return;
+        };
+        let who = if opener == self.local.index {
+            Scheduling::Opener
+        } else {
+            Scheduling::Guest
+        };
+        group.count_scheduled(who);
+        slot.publish(state);
+        group.list(key.index(), who);
+    }
+
+    /// The caller has passed a handshake since it listed a job in `scope`.
+    #[inline(always)]
+    fn rouse_scope_watchers(self, scope: Option<&ScopeRef<'_>>) {
+        if let Some(scope) = scope.filter(|scope| !scope.group.work_watchers().is_empty()) {
+            self.core.rouse_watchers(scope.group.work_watchers());
+        }
     }
 
     /// Counts a job that is about to become ready in the backlog.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_ready(self, slot: &Slot, state: State) {
         if state.tier() == Tier::Background {
             match state.has(Flags::PARALLEL) {
@@ -220,10 +268,22 @@ impl<'a> Cx<'a> {
     }
 
     /// Queues a ready job, and wakes a thread for it if none is looking.
-    #[inline]
+    #[inline(never)]
     pub(super) fn offer(self, key: Key, state: State, local: bool) {
-        self.core
-            .queue(key.entry(), state, self.seat().as_ref().filter(|_| local));
+        self.offer_inline(key, state, local);
+    }
+
+    #[inline(always)]
+    fn offer_inline(self, key: Key, state: State, local: bool) {
+        if !(local
+            && self
+                .seat()
+                .as_ref()
+                .is_some_and(|seat| seat.try_push(key.entry(), state)))
+        {
+            self.core.push_shared(key.entry(), state);
+        }
+        self.core.hints.raise(Hints::of(state.priority()));
         self.core.wake_for(
             state.tier(),
             if state.has(Flags::PARALLEL) {

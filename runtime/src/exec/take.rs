@@ -6,22 +6,26 @@ use super::Cx;
 use super::run::{Item, SHARE_DUE};
 use crate::Priority::{self, Background, High, Low, Normal};
 use crate::jobs::key::Entry;
-use crate::jobs::state::{Flags, Tier};
+use crate::jobs::state::{Flags, Tier, priority_at};
 use crate::pool::continuers::{Continuer, Line};
+use crate::pool::inbox::INBOX_CAPACITY;
 use crate::pool::ready::{Hints, Reach};
-use crate::pool::seat::{DEQUE_CAPACITY, HeldSeat, SeatKind};
+use crate::pool::seat::{DEQUE_CAPACITY, HeldSeat, Lane, SeatKind};
 use crate::sync::deque::{Steal, Stealer};
 
 /// Who is offered each of eight frame turns first (T2).
-const TURNS: [Priority; 8] = [High, Normal, High, Normal, High, Low, High, Normal];
-/// Every so many looks at one source, another goes first, so that none starves (T1).
-const OTHERS_FIRST_EVERY: u32 = 32;
-/// After this many pops that left older entries behind, the oldest goes first. No deque is that long.
-const OLDEST_FIRST_AFTER: u32 = 2 * DEQUE_CAPACITY as u32;
+const TURNS: [u32; 8] = {
+    let [high, normal, low] = [Hints::of(High), Hints::of(Normal), Hints::of(Low)];
+    [high, normal, high, normal, high, low, high, normal]
+};
+/// Every so many items in a row of a seat's own, the shared queue goes first (T1).
+pub(super) const SHARED_FIRST_EVERY: u32 = 32;
+/// And every so many, the oldest of its own. No deque is that long, so none is reordered needlessly.
+const OLDEST_FIRST_EVERY: u32 = 2 * DEQUE_CAPACITY as u32;
+/// Every so many visits to the shared queues, another seat's inbox goes first.
+const OTHER_INBOX_EVERY: u32 = 4;
 /// After this many looks in vain, a priority's hint is lowered.
 const MISSES_BEFORE_LOWERING: u32 = 16;
-/// The most that is fetched from a long shared queue in one go.
-const FETCH: usize = 16;
 
 /// The tiers that a thread takes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +44,6 @@ pub(super) enum Next {
 }
 
 impl Cx<'_> {
-    #[inline]
     pub(super) fn take(self, tiers: Tiers) -> Option<Next> {
         let seat = self.seat();
         let seat = seat.as_ref()?;
@@ -63,7 +66,7 @@ impl Cx<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn frame_continuer(self) -> Option<Continuer> {
         match self.local.seat_kind {
             SeatKind::Worker => self.core.next_continuer(Line::Frame),
@@ -72,35 +75,32 @@ impl Cx<'_> {
         }
     }
 
-    #[inline]
     fn take_frame(self, seat: &HeldSeat) -> Option<Item> {
-        let first = TURNS[usize::from(seat.turn.get()) % TURNS.len()];
-        let others = [High, Normal, Low]
-            .into_iter()
-            .filter(|&other| other != first);
-        let mut offered = std::iter::once(first)
-            .chain(others)
-            .filter(|&priority| self.may_have(priority));
-        let item = offered.find_map(|priority| self.take_at(seat, priority))?;
-        seat.turn.set(seat.turn.get().wrapping_add(1));
-        Some(item)
+        let mut untried = self.may_have(Hints::FRAME_ITEMS);
+        while let Some(priority) = whose_turn(seat, untried) {
+            if let Some(item) = self.take_at(seat, priority) {
+                seat.turn.set(seat.turn.get().wrapping_add(1));
+                return Some(item);
+            }
+            untried &= !Hints::of(priority);
+        }
+        None
     }
 
-    #[inline]
     fn take_background(self, seat: &HeldSeat, share: bool) -> Option<Next> {
         let limited = self.local.seat_kind == SeatKind::Worker;
         if limited && let Some(continuer) = self.core.next_continuer(Line::Background) {
             seat.debt.set(0);
             return Some(Next::HandOver(continuer));
         }
-        if !self.may_have(Background) {
+        if self.may_have(Hints::of(Background)) == 0 || (limited && !self.take_place(seat)) {
             return None;
         }
-        let item = if limited {
-            self.take_within_limits(seat)
-        } else {
-            self.take_at(seat, Background)
-        };
+        let item = self.take_at(seat, Background);
+        if limited && item.is_none() {
+            self.core.background.free_place();
+            self.local.unsettled.place.set(true);
+        }
         item.map(|item| {
             Next::Run(Item {
                 share,
@@ -110,28 +110,21 @@ impl Cx<'_> {
         })
     }
 
-    /// T5, W5 and G4.
-    fn take_within_limits(self, seat: &HeldSeat) -> Option<Item> {
+    /// T5, W5 and G4: whether this worker may start a background item. If so, it now has a place.
+    fn take_place(self, seat: &HeldSeat) -> bool {
         let core = self.core;
         if !core.workers_may_start_background() {
-            return None;
+            return false;
         }
         if !self.holds_released(Background) && !core.has_entries(Background, Reach::All) {
             self.count_miss(seat, Background);
-            return None;
+            return false;
         }
-        if !core.background.try_take_place_to_start() {
-            return None;
-        }
-        self.take_at(seat, Background).or_else(|| {
-            core.background.free_place();
-            self.local.unsettled.place.set(true);
-            None
-        })
+        core.background.try_take_place_to_start()
     }
 
-    #[inline]
-    fn holds_released(self, priority: Priority) -> bool {
+    #[inline(always)]
+    pub(super) fn holds_released(self, priority: Priority) -> bool {
         self.local
             .unsettled
             .released
@@ -139,42 +132,48 @@ impl Cx<'_> {
             .is_some_and(|(_, state)| state.priority() == priority)
     }
 
-    #[inline]
-    fn may_have(self, priority: Priority) -> bool {
-        self.core.hints.any(Hints::of(priority)) || self.holds_released(priority)
+    /// Those of the hints `bits` whose priorities may have an item for this thread.
+    #[inline(always)]
+    pub(super) fn may_have(self, bits: u32) -> u32 {
+        let released = self.local.unsettled.released.get();
+        self.core.hints.among(bits)
+            | (bits & released.map_or(0, |(_, state)| Hints::of(state.priority())))
     }
 
     /// T1: the own deque, then the shared queue, then the other seats.
     fn take_at(self, seat: &HeldSeat, priority: Priority) -> Option<Item> {
-        let habits = &seat.habits[priority as usize];
-        let reach = self.reach();
         loop {
-            habits.own_looks.set(habits.own_looks.get().wrapping_add(1));
-            let shared_first = habits.own_looks.get().is_multiple_of(OTHERS_FIRST_EVERY);
-            let found = shared_first
-                .then(|| self.pop_shared(seat, priority, reach))
-                .flatten();
-            let found = found
-                .or_else(|| self.pop_own(seat, priority))
-                .or_else(|| self.pop_shared(seat, priority, reach))
-                .or_else(|| self.steal(seat, priority));
-            let Some((entry, source)) = found else {
-                self.count_miss(seat, priority);
-                return None;
+            let (entry, source) = if let Some(found) = self.pop_own(seat, priority) {
+                found
+            } else if let Some(entry) = self.pop_shared(seat, priority) {
+                (entry, Source::Shared)
+            } else {
+                self.steal(seat, priority)?
             };
-            let claimed = self.claim(entry.index(), source, |state| {
-                let in_reach = reach == Reach::All || !state.has(Flags::MAY_BLOCK);
-                entry.matches(state) && state.priority() == priority && in_reach
-            });
-            if let Some(item) = claimed {
-                habits.misses.set(0);
-                // A parallel job has one entry, which each taker puts back for the next.
-                if item.has_more {
-                    self.offer(item.key, item.state, true);
-                }
+            if let Some(item) = self.claim_entry(entry, source, priority) {
+                seat.lanes[priority as usize].misses.set(0);
                 return Some(item);
             }
         }
+    }
+
+    /// Claims an item by an entry that has left its queue, unless the entry is stale.
+    #[inline(always)]
+    pub(super) fn claim_entry(
+        self,
+        entry: Entry,
+        source: Source,
+        priority: Priority,
+    ) -> Option<Item> {
+        let item = self.claim(entry.index(), source, |state| {
+            let in_reach = !state.has(Flags::MAY_BLOCK) || self.reach() == Reach::All;
+            entry.matches(state) && state.priority() == priority && in_reach
+        })?;
+        // A parallel job has one entry, which each taker puts back for the next.
+        if item.has_more {
+            self.offer(item.key, item.state, true);
+        }
+        Some(item)
     }
 
     /// T8.
@@ -187,112 +186,130 @@ impl Cx<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_own(self, seat: &HeldSeat, priority: Priority) -> Option<(Entry, Source)> {
-        let (deque, habits) = (
-            &seat.deques[priority as usize],
-            &seat.habits[priority as usize],
+        let (lane, holds_released) = (
+            &seat.lanes[priority as usize],
+            self.holds_released(priority),
         );
-        let mut entry = None;
-        if habits.buried.get() >= OLDEST_FIRST_AFTER {
-            habits.buried.set(0);
-            entry = steal_from(
-                &self
-                    .core
-                    .seats
-                    .stealers(seat.index().into(), priority as usize)
-                    .deque,
-            );
+        if !holds_released && lane.deque.is_empty() {
+            lane.own_streak.set(0);
+            return None;
         }
-        if entry.is_none() && self.holds_released(priority) {
-            entry = self
-                .local
-                .unsettled
-                .released
-                .take()
-                .map(|(key, _)| key.entry());
+        let streak = lane.own_streak.get().wrapping_add(1);
+        lane.own_streak.set(streak);
+        if streak.is_multiple_of(SHARED_FIRST_EVERY)
+            && let Some(found) = self.pop_neglected(seat, priority)
+        {
+            return Some(found);
         }
-        let entry = entry.or_else(|| deque.pop());
-        habits.buried.set(if deque.is_empty() {
-            0
-        } else {
-            habits.buried.get() + 1
-        });
-        if entry.is_none() {
-            habits.own_looks.set(0);
-        }
-        entry.map(|entry| (entry, Source::Own))
+        Some((self.pop_newest(lane, holds_released)?, Source::Own))
     }
 
-    #[inline]
-    fn pop_shared(
-        self,
-        seat: &HeldSeat,
-        priority: Priority,
-        reach: Reach,
-    ) -> Option<(Entry, Source)> {
-        let (at, looks) = (
-            priority as usize,
-            &seat.habits[priority as usize].shared_looks,
-        );
-        looks.set(looks.get().wrapping_add(1));
-        let blocking = || {
-            (reach == Reach::All)
-                .then(|| self.core.shared.blocking[at].pop())
-                .flatten()
-                .map(Entry)
-        };
-        let mut entry = None;
-        if looks.get().is_multiple_of(OTHERS_FIRST_EVERY) {
-            // Another seat's inbox holds the oldest entries, and its holder may be in a long job.
-            let other = (looks.get() / OTHERS_FIRST_EVERY) as usize % self.core.seats.len();
-            entry = steal_from(&self.core.seats.stealers(other, at).inbox);
-        } else if looks.get() % 2 == 1 {
-            entry = blocking();
+    #[inline(always)]
+    pub(super) fn pop_newest(self, lane: &Lane, holds_released: bool) -> Option<Entry> {
+        match holds_released {
+            true => Some(self.local.unsettled.released.take()?.0.entry()),
+            false => lane.deque.pop(),
         }
-        let inbox = &seat.inboxes[at];
-        let entry = entry
-            .or_else(|| if inbox.is_empty() { None } else { inbox.pop() })
-            .or_else(|| self.fetch_shared(seat, priority))
-            .or_else(blocking);
-        entry.map(|entry| (entry, Source::Shared))
+    }
+
+    /// What a job that keeps rescheduling itself would otherwise starve.
+    #[cold]
+    fn pop_neglected(self, seat: &HeldSeat, priority: Priority) -> Option<(Entry, Source)> {
+        let at = priority as usize;
+        if seat.lanes[at]
+            .own_streak
+            .get()
+            .is_multiple_of(OLDEST_FIRST_EVERY)
+            && let Some(oldest) = steal_from(self.core.seats.stealer(seat.index().into(), at))
+        {
+            return Some((oldest, Source::Own));
+        }
+        Some((self.pop_shared(seat, priority)?, Source::Shared))
+    }
+
+    #[inline(always)]
+    fn pop_shared(self, seat: &HeldSeat, priority: Priority) -> Option<Entry> {
+        seat.inbox(priority as usize)
+            .pop()
+            .or_else(|| self.visit_shared(seat, priority))
+    }
+
+    /// The shared queue is in three parts, which take turns to go first.
+    #[inline(never)]
+    fn visit_shared(self, seat: &HeldSeat, priority: Priority) -> Option<Entry> {
+        let (at, seats) = (priority as usize, &self.core.seats);
+        let visit = seat.lanes[at].fetches.get().wrapping_add(1);
+        seat.lanes[at].fetches.set(visit);
+        let blocking = || match self.reach() {
+            Reach::All => self.core.shared.blocking[at].pop().map(Entry),
+            Reach::NotBlocking => None,
+        };
+        let first = if visit.is_multiple_of(OTHER_INBOX_EVERY) {
+            // It holds the oldest entries, and its holder may be in a long job.
+            seats
+                .inbox((visit / OTHER_INBOX_EVERY) as usize % seats.len(), at)
+                .steal()
+        } else if visit % 2 == 1 {
+            blocking()
+        } else {
+            None
+        };
+        first
+            .or_else(|| self.fetch(seat, priority))
+            .or_else(blocking)
     }
 
     /// Pops the shared queue. From a long one it moves some more to the inbox, so that seats do not
     /// fight over the queue's head for each item, and asks for their slots ahead of time.
-    fn fetch_shared(self, seat: &HeldSeat, priority: Priority) -> Option<Entry> {
-        let in_bulk = Tier::of(priority) == Tier::Frame && !cfg!(loom);
-        let mut entries = [0; FETCH];
-        let room = if in_bulk { FETCH } else { 1 };
+    fn fetch(self, seat: &HeldSeat, priority: Priority) -> Option<Entry> {
+        let mut entries = [0; INBOX_CAPACITY + 1];
+        let room = match Tier::of(priority) {
+            Tier::Frame => entries.len(),
+            Tier::Background => 1,
+        };
         let count = self.core.shared.plain[priority as usize].pop_into(&mut entries[..room]);
         let (&first, rest) = entries[..count].split_first()?;
         if !rest.is_empty() {
-            for entry in rest.iter().copied().map(Entry) {
-                self.core.slots.get(entry.index()).prefetch();
-                seat.inboxes[priority as usize].push(entry);
+            for &entry in &entries[..count] {
+                self.core.slots.get(Entry(entry).index()).prefetch();
             }
+            seat.inbox(priority as usize).fill(rest);
             self.core.announce_again(priority);
         }
         Some(Entry(first))
     }
 
+    #[inline(never)]
     fn steal(self, seat: &HeldSeat, priority: Priority) -> Option<(Entry, Source)> {
-        let (seats, first) = (&self.core.seats, usize::from(seat.victim.get()));
+        let (seats, at, first) = (
+            &self.core.seats,
+            priority as usize,
+            usize::from(seat.victim.get()),
+        );
         let mut victims = (first..seats.len())
             .chain(0..first)
             .filter(|&victim| victim != usize::from(seat.index()));
-        victims.find_map(|victim| {
-            let stealers = seats.stealers(victim, priority as usize);
-            let found = steal_from(&stealers.inbox)
-                .map(|entry| (entry, Source::Shared))
-                .or_else(|| Some((steal_from(&stealers.deque)?, Source::Stolen(victim as u16))))?;
+        let found = victims.find_map(|victim| {
+            let found = match seats.inbox(victim, at).steal() {
+                Some(entry) => (entry, Source::Shared),
+                None => (
+                    steal_from(seats.stealer(victim, at))?,
+                    Source::Stolen(victim as u16),
+                ),
+            };
             seat.victim.set(victim as u16);
             Some(found)
-        })
+        });
+        if found.is_none() {
+            self.count_miss(seat, priority);
+        }
+        found
     }
 
     fn count_miss(self, seat: &HeldSeat, priority: Priority) {
-        let misses = &seat.habits[priority as usize].misses;
+        let misses = &seat.lanes[priority as usize].misses;
         misses.set(misses.get() + 1);
         if misses.get() >= MISSES_BEFORE_LOWERING {
             misses.set(0);
@@ -301,6 +318,14 @@ impl Cx<'_> {
             });
         }
     }
+}
+
+/// T2: among the frame priorities in the hints `bits`, the one whose turn it is, or else the highest.
+#[inline(always)]
+pub(super) fn whose_turn(seat: &HeldSeat, bits: u32) -> Option<Priority> {
+    let first = TURNS[usize::from(seat.turn.get()) % TURNS.len()];
+    let chosen = if bits & first != 0 { first } else { bits };
+    (bits != 0).then(|| priority_at(chosen.trailing_zeros().into()))
 }
 
 #[inline]

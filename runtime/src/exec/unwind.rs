@@ -14,7 +14,7 @@ impl<F: FnMut()> Drop for OnExit<F> {
 
 /// Ends the process if `f` unwinds, which would free what running jobs still borrow. Jobs' panics
 /// are caught further in, so only a profiler's callback or a bug here could cause it.
-#[inline]
+#[inline(always)]
 pub(crate) fn never_unwind<R>(f: impl FnOnce() -> R) -> R {
     let abort = OnExit(|| std::process::abort());
     let result = f();

@@ -54,21 +54,18 @@ impl Cx<'_> {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_reached(self, target: Target) -> bool {
         match target {
             Target::Job(key) => self.core.slots.has_finished(key),
             Target::Scope(key) => {
-                let unreported = self
-                    .local
-                    .unsettled
-                    .finished
-                    .get()
-                    .filter(|finished| finished.scope == key);
-                self.core
-                    .groups
-                    .get(key.index())
-                    .is_done(unreported.map_or(0, |finished| finished.count))
+                let finished = &self.local.unsettled.finished;
+                let unreported = if finished.scope.get() == Some(key) {
+                    finished.count.get()
+                } else {
+                    0
+                };
+                self.core.groups.get(key.index()).is_done(unreported)
             }
         }
     }
@@ -131,7 +128,8 @@ impl Cx<'_> {
             Target::Job(key) => {
                 // The slot still says what released it, unless another job has been put in it.
                 let slot = self.core.slots.get(key.index());
-                let (Release::Dependency(job), state) = (slot.release().1, slot.state()) else {
+                let (Release::Dependency(job), state) = (slot.release().1.unpack(), slot.state())
+                else {
                     return None;
                 };
                 let unused = state.generation() == key.generation() + 1 && state.is(Phase::Free);

@@ -30,7 +30,6 @@ impl<'a> Cx<'a> {
     }
 
     /// Uses a helper seat for one thing, if there is a seat and something to use it for.
-    #[inline]
     pub(super) fn help(self, tiers: Tiers) -> bool {
         match self.try_sit().then(|| self.take(tiers)).flatten() {
             Some(Next::Run(item)) => self.run(item),
@@ -52,7 +51,10 @@ impl<'a> Cx<'a> {
             let tiers = (call != WaitCall::Wait || !core.has_workers())
                 .then(|| self.tiers_while_awaiting(priority));
             let guarded = tiers == Some(Tiers::FrameOnly);
-            if tiers.is_some_and(|tiers| self.help(tiers)) {
+            if let Some(tiers) = tiers
+                && self.help(tiers)
+            {
+                self.run_streak(tiers, Some(target));
                 spin = Spin::default();
             } else if let Some(needs) = needs
                 .as_mut()

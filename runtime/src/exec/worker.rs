@@ -39,6 +39,7 @@ impl Cx<'_> {
     }
 
     /// Runs items until there are none, or the seat is handed on. The thread starts out searching.
+    #[inline(never)]
     fn work(self) {
         let core = self.core;
         let (mut searching, mut spin) = (true, Spin::default());
@@ -50,6 +51,7 @@ impl Cx<'_> {
                         spin = Spin::default();
                     }
                     self.run(item);
+                    self.run_streak(Tiers::Both, None);
                 }
                 Some(Next::HandOver(continuer)) => break self.hand_over(continuer),
                 None if self.settle_before_idling() => {}
@@ -68,7 +70,7 @@ impl Cx<'_> {
 
     /// Returns whether that may have given this thread something to do.
     pub(super) fn settle_before_idling(self) -> bool {
-        let had_finished = self.local.unsettled.finished.get().is_some();
+        let had_finished = self.local.unsettled.finished.scope.get().is_some();
         self.settle();
         had_finished
     }

@@ -51,6 +51,7 @@ impl Prerequisites {
     }
 
     /// Meaningful only for a job that is waiting or poisoned.
+    #[inline]
     pub(crate) fn get(&self) -> [Option<Key>; EDGES] {
         std::array::from_fn(|position| Key::from_bits(self.keys[position].load(Relaxed)))
     }

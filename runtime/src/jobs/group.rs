@@ -84,30 +84,45 @@ impl Group {
         &self.finished.end_watchers
     }
 
+    #[inline(always)]
     fn word(&self, index: u32) -> &[AtomicU64; 2] {
         self.members.get().expect("the group was opened").get(index)
     }
 
     fn words(&self) -> std::ops::Range<u32> {
-        // Acquire: pairs with `add`, so that `members` exists if the range is not empty.
+        // Acquire: pairs with `use_word`, so that `members` exists if the range is not empty.
         !self.opened.words[0].load(Acquire)..self.opened.words[1].load(Acquire)
     }
 
     /// Adds the job in slot `index`, whose state has been published but which cannot run yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn list(&self, index: u32, who: Scheduling) {
         let (word, bit) = (index / 64, 1 << (index % 64));
+        let bits = &self.word(word)[who as usize];
+        // Release: whoever sees the bit sees the job in its slot. Acquire, for a guest: see `forget`.
+        match who {
+            Scheduling::Opener => {
+                // Relaxed: only the opener writes this word. With a bit in it, it is in use already.
+                let others = bits.load(Relaxed);
+                if others == 0 {
+                    self.use_word(word);
+                }
+                bits.store(others | bit, Release);
+            }
+            Scheduling::Guest => {
+                self.use_word(word);
+                bits.fetch_or(bit, AcqRel);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn use_word(&self, word: u32) {
         for (bound, value) in self.opened.words.iter().zip([!word, word + 1]) {
             // Release: pairs with `words`.
             if bound.load(Relaxed) < value {
                 bound.fetch_max(value, Release);
             }
-        }
-        // Release: whoever sees the bit sees the job in its slot. Acquire, for a guest: see `forget`.
-        let word = &self.word(word)[who as usize];
-        match who {
-            Scheduling::Opener => word.store(word.load(Relaxed) | bit, Release),
-            Scheduling::Guest => _ = word.fetch_or(bit, AcqRel),
         }
     }
 
@@ -123,15 +138,15 @@ impl Group {
     }
 
     /// Ends with a `SeqCst` read-modify-write. The scope may be gone when this returns.
-    pub(crate) fn count_finished(&self, count: u64, last: Key) {
+    pub(crate) fn count_finished(&self, count: u64, last: Option<Key>) {
         // Relaxed: only the trace reads it.
-        self.finished.last.store(Key::to_bits(Some(last)), Relaxed);
+        self.finished.last.store(Key::to_bits(last), Relaxed);
         // SeqCst: releases the jobs' work to `is_done`, and is the write of a handshake.
         self.finished.count.fetch_add(count, SeqCst);
     }
 
     /// Whether all its jobs have finished, counting `unreported` that the caller finished.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_done(&self, unreported: u64) -> bool {
         // Acquire, and read first: a finished job has counted all that it scheduled.
         let finished = self.finished.count.load(Acquire) + unreported;

@@ -72,7 +72,12 @@ impl Entry {
     }
 
     #[inline]
+    pub(crate) fn short_generation(self) -> u16 {
+        (self.0 >> INDEX_BITS) as u16
+    }
+
+    #[inline]
     pub(crate) fn matches(self, state: State) -> bool {
-        (self.0 >> INDEX_BITS) as u16 == state.generation() as u16
+        self.short_generation() == state.generation() as u16
     }
 }

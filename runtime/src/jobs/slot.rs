@@ -17,13 +17,14 @@
 use std::ops::Range;
 use std::ptr;
 
-use framewise_trace::format::{FrameIndex, JobId, Release as Releaser, ThreadId};
+use framewise_trace::format::FrameIndex;
 
 use super::body::{Body, BodyOps, Storage};
 use super::edges::{Prerequisites, Successors};
-use super::key::Key;
+use super::key::{Entry, Key};
 use super::state::{Flags, Phase, State};
-use crate::recorder::{Site, Ticks};
+use crate::Priority;
+use crate::recorder::{Releaser, Site, Ticks};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
 use crate::sync::{UnsafeCell, prefetch_for_write};
@@ -123,7 +124,7 @@ impl Slot {
     }
 
     /// Applies `change` atomically and returns the new state, unless it declines.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn update(&self, mut change: impl FnMut(State) -> Option<State>) -> Option<State> {
         // SeqCst: acquire and release pass the closure, and the work of dependencies and earlier
         // batches, from thread to thread. It is also the write of a watcher's handshake.
@@ -141,7 +142,7 @@ impl Slot {
     }
 
     /// Claims one item of a ready job that `wanted` accepts (rules 2 and 3).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn claim(&self, wanted: impl Fn(State) -> bool) -> Option<State> {
         self.update(|state| {
             if !state.is(Phase::Ready) || !wanted(state) {
@@ -152,6 +153,19 @@ impl Slot {
                 Some(state.with_phase(Phase::Running))
             }
         })
+    }
+
+    /// Claims a job that `entry` names, if it is ready, has `priority`, and needs nothing special.
+    #[inline(always)]
+    pub(crate) fn claim_ordinary(&self, entry: Entry, priority: Priority) -> Option<State> {
+        let state = self.state();
+        let claimed = state.claimed_if_ordinary(entry.short_generation(), priority)?;
+        // Acquire: the job's closure and the work of its dependencies were published before it
+        // became ready. SeqCst is for watchers, as in `update`.
+        let exchange = self
+            .state
+            .compare_exchange(state.0, claimed.0, SeqCst, Relaxed);
+        exchange.is_ok().then_some(claimed)
     }
 
     /// Lets no more batches start. The caller holds a claim.
@@ -167,7 +181,7 @@ impl Slot {
         before.count() == 1 && before.is(Phase::Running)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn describe(&self, label: &Label) {
         // Release: pairs with the fence in `still_holds`.
         fence(Release);
@@ -216,27 +230,17 @@ impl Slot {
 
     #[inline]
     pub(crate) fn set_release(&self, at: Ticks, by: Releaser) {
-        let bits = match by {
-            Releaser::Parent(job) => 1 << 56 | job.0.get(),
-            Releaser::Dependency(job) => 2 << 56 | job.0.get(),
-            Releaser::Thread(thread) => u64::from(thread.0),
-            _ => 0,
-        };
         self.ready.store(at, Relaxed);
-        self.released_by.store(bits, Relaxed);
+        self.released_by.store(by.0, Relaxed);
     }
 
     /// When the job became ready, and what made it so.
     #[inline]
     pub(crate) fn release(&self) -> (Ticks, Releaser) {
-        let bits = self.released_by.load(Relaxed);
-        let job: Option<JobId> = Key::from_bits(bits & ((1 << 56) - 1)).map(Key::id);
-        let by = match (bits >> 56, job) {
-            (1, Some(job)) => Releaser::Parent(job),
-            (2, Some(job)) => Releaser::Dependency(job),
-            _ => Releaser::Thread(ThreadId(bits as u32)),
-        };
-        (self.ready.load(Relaxed), by)
+        (
+            self.ready.load(Relaxed),
+            Releaser(self.released_by.load(Relaxed)),
+        )
     }
 
     /// The newest generation that failed. Relaxed: a job's failure is written before it finishes,

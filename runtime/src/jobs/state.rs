@@ -10,6 +10,17 @@ pub(crate) const PRIORITIES: [Priority; 4] = [
     Priority::Background,
 ];
 
+/// The priority whose index is the low two bits of `bits`. Unlike a table, this compiles to a mask.
+#[inline(always)]
+pub(crate) fn priority_at(bits: u64) -> Priority {
+    match bits & 3 {
+        0 => Priority::High,
+        1 => Priority::Normal,
+        2 => Priority::Low,
+        _ => Priority::Background,
+    }
+}
+
 /// The two tiers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tier {
@@ -127,7 +138,7 @@ impl State {
 
     #[inline]
     pub(crate) fn priority(self) -> Priority {
-        PRIORITIES[(self.0 >> PRIORITY_SHIFT & 3) as usize]
+        priority_at(self.0 >> PRIORITY_SHIFT)
     }
 
     #[inline]
@@ -148,6 +159,21 @@ impl State {
     #[inline]
     pub(crate) fn with_count(self, count: u64) -> Self {
         State(self.0 & !COUNT_MASK | count)
+    }
+
+    /// This state as `Running`, if it is that of a ready job that is not parallel, a fork, marked
+    /// `may_block` or to be skipped, and that has `priority` and this end to its generation.
+    #[inline(always)]
+    pub(crate) fn claimed_if_ordinary(self, generation: u16, priority: Priority) -> Option<Self> {
+        let special =
+            Flags::PARALLEL | Flags::FORK | Flags::MAY_BLOCK | Flags::POISONED | Flags::CANCELLED;
+        let compared = 0xFFFF << 32 | special.0 | 3 << PRIORITY_SHIFT | 7 << PHASE_SHIFT;
+        let wanted = State::free(generation.into())
+            .with_priority(priority)
+            .with_phase(Phase::Ready);
+        // The flags are cleared once more so that the compiler knows that they are.
+        (self.0 & compared == wanted.0)
+            .then(|| State(self.0 & !special.0).with_phase(Phase::Running))
     }
 
     /// Whether any of `flags` is set.

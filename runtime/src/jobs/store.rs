@@ -90,7 +90,7 @@ impl SlotStore {
         };
         let cache = SlotCache::new();
         for index in (0..ring as u32).rev() {
-            store.add_to_ring(index, 1, &cache);
+            store.add_to_ring(store.get(index), index, 1, &cache);
         }
         store.flush(&cache);
         store
@@ -135,7 +135,7 @@ impl SlotStore {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_from_ring(&self, cache: &SlotCache) -> Option<FreeSlot> {
         let index = cache.pop().or_else(|| self.refill(cache))?;
         if let Some(ahead) = cache.length.get().checked_sub(PREFETCH_DISTANCE) {
@@ -179,15 +179,14 @@ impl SlotStore {
     }
 
     /// Recycles the slot of a job that has finished and whose closure is gone.
-    #[inline]
-    pub(crate) fn recycle(&self, key: Key, in_ring: bool, cache: &SlotCache) {
+    #[inline(always)]
+    pub(crate) fn recycle(&self, slot: &Slot, key: Key, in_ring: bool, cache: &SlotCache) {
         let (index, generation) = (key.index(), key.generation() + 1);
         if generation == u32::MAX {
             self.retire(index, in_ring, cache);
         } else if in_ring {
-            self.add_to_ring(index, generation, cache);
+            self.add_to_ring(slot, index, generation, cache);
         } else {
-            let slot = self.get(index);
             slot.publish(State::free(generation));
             self.spares.push(index, slot.prerequisites.spare_link());
         }
@@ -199,14 +198,14 @@ impl SlotStore {
         self.get(index).publish(State::free(u32::MAX));
         if in_ring {
             let FreeSlot(fresh) = self.take_spare();
-            self.add_to_ring(fresh, self.get(fresh).state().generation(), cache);
+            let slot = self.get(fresh);
+            self.add_to_ring(slot, fresh, slot.state().generation(), cache);
         }
     }
 
-    #[inline]
-    fn add_to_ring(&self, index: u32, generation: u32, cache: &SlotCache) {
-        self.get(index)
-            .publish(State::free(generation).with(Flags::IN_RING));
+    #[inline(always)]
+    fn add_to_ring(&self, slot: &Slot, index: u32, generation: u32, cache: &SlotCache) {
+        slot.publish(State::free(generation).with(Flags::IN_RING));
         cache.push(index);
         if cache.length.get() >= self.cache_limit {
             self.spill(cache);
@@ -266,7 +265,7 @@ mod tests {
         let spent = store.take_from_ring(&cache).unwrap().index();
         let last = Key::new(spent, u32::MAX - 1);
         let _ = store.get(spent).successors.close(last);
-        store.recycle(last, true, &cache);
+        store.recycle(store.get(spent), last, true, &cache);
 
         let fresh = store
             .take_from_ring(&cache)

@@ -21,19 +21,27 @@ impl Fifo {
 
     /// Ends with a `SeqCst` read-modify-write. A full queue first sheds the values that `is_live`
     /// rejects, so its memory is bounded by `most_live`, the most that can be live at once.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(
         &self,
         value: u64,
         is_live: impl Fn(u64) -> bool,
         most_live: impl Fn() -> usize,
     ) {
-        while !self.ring.push(value) {
-            self.evict(&is_live, most_live());
+        if !self.ring.push(value) {
+            self.push_when_full(value, is_live, most_live());
         }
     }
 
     #[cold]
+    #[inline(never)]
+    fn push_when_full(&self, value: u64, is_live: impl Fn(u64) -> bool, most_live: usize) {
+        self.evict(&is_live, most_live);
+        while !self.ring.push(value) {
+            self.evict(&is_live, most_live);
+        }
+    }
+
     fn evict(&self, is_live: &dyn Fn(u64) -> bool, most_live: usize) {
         let keep = |value: Option<u64>| {
             if let Some(value) = value.filter(|&value| is_live(value)) {

@@ -57,7 +57,7 @@ impl Ring {
     }
 
     /// Returns false if the ring is full. A push ends with a `SeqCst` read-modify-write.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, value: u64) -> bool {
         let length = self.cells.len() as u64;
         // Acquire, on both hints: they stand for what their writers saw, which is that earlier

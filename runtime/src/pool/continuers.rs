@@ -50,6 +50,11 @@ impl Continuers {
         self.lengths[line as usize].load(Relaxed) != 0
     }
 
+    #[inline(always)]
+    pub(crate) fn any_at_all(&self) -> bool {
+        self.any(Line::Frame) | self.any(Line::Background) | self.any(Line::Helper)
+    }
+
     fn pop(&self, line: Line) -> Option<u32> {
         // Acquire: pairs with the increment in `join_line`, so that the push is visible.
         self.lengths[line as usize]
@@ -87,7 +92,7 @@ impl Core {
     }
 
     /// Takes the first thread in `line`, with a background place if it needs one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_continuer(&self, line: Line) -> Option<Continuer> {
         self.continuers
             .any(line)

@@ -2,6 +2,7 @@
 
 pub(crate) mod background;
 pub(crate) mod continuers;
+pub(crate) mod inbox;
 pub(crate) mod obligations;
 pub(crate) mod ready;
 pub(crate) mod seat;

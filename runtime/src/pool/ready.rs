@@ -40,25 +40,31 @@ pub(crate) struct Hints(CachePadded<AtomicU32>);
 
 impl Hints {
     pub(crate) const CONTINUER: u32 = 1 << 4;
+    pub(crate) const FRAME_ITEMS: u32 = 0b111;
     /// What a checkpoint gives way to.
-    pub(crate) const FRAME: u32 = 0b111 | Self::CONTINUER;
+    pub(crate) const FRAME: u32 = Self::FRAME_ITEMS | Self::CONTINUER;
 
     #[inline]
-    pub(crate) fn of(priority: Priority) -> u32 {
+    pub(crate) const fn of(priority: Priority) -> u32 {
         1 << priority as u32
     }
 
     #[inline]
-    pub(crate) fn any(&self, bits: u32) -> bool {
+    pub(crate) fn among(&self, bits: u32) -> u32 {
         // Acquire: pairs with `raise`, so that the item behind a new bit can be found.
-        self.0.load(Acquire) & bits != 0
+        self.0.load(Acquire) & bits
+    }
+
+    #[inline]
+    pub(crate) fn any(&self, bits: u32) -> bool {
+        self.among(bits) != 0
     }
 
     /// The caller has queued something and passed a handshake since.
     #[inline]
     pub(crate) fn raise(&self, bit: u32) {
         if !self.any(bit) {
-            // Release: see `any`.
+            // Release: see `among`.
             self.0.fetch_or(bit, Release);
         }
     }
@@ -81,35 +87,40 @@ pub(crate) enum Reach {
     NotBlocking,
 }
 
-impl Core {
-    /// Queues a ready job without waking anyone, and ends with a handshake.
-    #[inline]
-    pub(crate) fn queue(&self, entry: Entry, state: State, own: Option<&HeldSeat>) {
-        let priority = state.priority() as usize;
-        if let Some(seat) = own.filter(|_| !state.has(Flags::SHARED | Flags::MAY_BLOCK))
-            && seat.deques[priority].len() < DEQUE_CAPACITY
-        {
-            seat.deques[priority].push(entry);
+impl HeldSeat {
+    /// Puts a ready job on this seat's deque if it may go there, and then passes a handshake.
+    #[inline(always)]
+    pub(crate) fn try_push(&self, entry: Entry, state: State) -> bool {
+        let deque = &self.lanes[state.priority() as usize].deque;
+        let fits = !state.has(Flags::SHARED | Flags::MAY_BLOCK) && deque.len() < DEQUE_CAPACITY;
+        if fits {
+            deque.push(entry);
             handshake();
-        } else {
-            let queues = if state.has(Flags::MAY_BLOCK) {
-                &self.shared.blocking
-            } else {
-                &self.shared.plain
-            };
-            let is_live = |entry| self.slots.is_live(Entry(entry));
-            queues[priority].push(entry.0, is_live, || self.slots.high_water() as usize);
-            handshake_after_rmw();
         }
-        self.hints.raise(Hints::of(state.priority()));
+        fits
+    }
+}
+
+impl Core {
+    /// Puts a ready job on its shared queue, and passes a handshake.
+    #[inline(always)]
+    pub(crate) fn push_shared(&self, entry: Entry, state: State) {
+        let queues = if state.has(Flags::MAY_BLOCK) {
+            &self.shared.blocking
+        } else {
+            &self.shared.plain
+        };
+        let is_live = |entry| self.slots.is_live(Entry(entry));
+        queues[state.priority() as usize]
+            .push(entry.0, is_live, || self.slots.high_water() as usize);
+        handshake_after_rmw();
     }
 
     /// Whether any queue of `priority` has an entry, stale or not.
     pub(crate) fn has_entries(&self, priority: Priority, reach: Reach) -> bool {
         let at = priority as usize;
         let on_seat = |seat| {
-            let stealers = self.seats.stealers(seat, at);
-            !stealers.deque.is_empty() || !stealers.inbox.is_empty()
+            !self.seats.stealer(seat, at).is_empty() || !self.seats.inbox(seat, at).is_empty()
         };
         !self.shared.plain[at].is_empty()
             || (reach == Reach::All && !self.shared.blocking[at].is_empty())
@@ -134,10 +145,10 @@ impl Core {
             queue.trim(|entry| self.slots.is_live(Entry(entry)));
         }
         let Some(seat) = own else { return };
-        if let Some(live) =
-            std::iter::from_fn(|| seat.deques[at].pop()).find(|&entry| self.slots.is_live(entry))
+        if let Some(live) = std::iter::from_fn(|| seat.lanes[at].deque.pop())
+            .find(|&entry| self.slots.is_live(entry))
         {
-            seat.deques[at].push(live);
+            seat.lanes[at].deque.push(live);
             self.announce_again(priority);
         }
     }

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use crossbeam_utils::CachePadded;
 
+use super::inbox::Inbox;
 use crate::jobs::key::Entry;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -15,40 +16,33 @@ use crate::sync::{UnsafeCell, handshake_after_rmw};
 /// crossbeam's deque allocates when it grows past this, so a full one spills instead.
 pub(crate) const DEQUE_CAPACITY: usize = 64;
 
-/// The part of a seat that only its holder touches. Arrays are by priority.
+/// The part of a seat that only its holder touches.
 pub(crate) struct Owned {
-    pub(crate) deques: [Worker<Entry>; 4],
-    /// The front of the shared queue, fetched in one go. It can be stolen from like a deque.
-    pub(crate) inboxes: [Worker<Entry>; 4],
+    /// By priority.
+    pub(crate) lanes: [Lane; 4],
     pub(crate) debt: Cell<u8>,
     /// Frame items taken, for the weights.
     pub(crate) turn: Cell<u8>,
-    pub(crate) habits: [Habits; 4],
     /// The seat to steal from first: the last that had something.
     pub(crate) victim: Cell<u16>,
 }
 
-/// The counts that keep a seat from favouring one source for ever.
-#[derive(Default)]
-pub(crate) struct Habits {
-    /// Looks at the own deque since it was found empty.
-    pub(crate) own_looks: Cell<u32>,
-    /// Pops in a row that left older entries behind.
-    pub(crate) buried: Cell<u32>,
-    pub(crate) shared_looks: Cell<u32>,
+/// A seat's deque for one priority, and the counts that keep it from favouring one source for ever.
+pub(crate) struct Lane {
+    pub(crate) deque: Worker<Entry>,
+    /// Looks in a row that found something of the seat's own.
+    pub(crate) own_streak: Cell<u32>,
+    /// Visits to the shared queues.
+    pub(crate) fetches: Cell<u32>,
     /// Looks in a row that found nothing anywhere.
     pub(crate) misses: Cell<u32>,
 }
 
-/// The ends of a seat's queues that anyone may take from.
-pub(crate) struct Stealers {
-    pub(crate) deque: Stealer<Entry>,
-    pub(crate) inbox: Stealer<Entry>,
-}
-
 struct Seat {
     owned: CachePadded<UnsafeCell<Owned>>,
-    stealers: [Stealers; 4],
+    /// By priority, as are the inboxes.
+    stealers: [Stealer<Entry>; 4],
+    inboxes: [Inbox; 4],
 }
 
 // SAFETY: `Owned` is `Send`, and is reached only through the one `HeldSeat` of its seat.
@@ -57,20 +51,22 @@ unsafe impl Sync for Seat {}
 impl Seat {
     fn new() -> Self {
         let owned = Owned {
-            deques: std::array::from_fn(|_| Worker::new_lifo()),
-            inboxes: std::array::from_fn(|_| Worker::new_fifo()),
+            lanes: std::array::from_fn(|_| Lane {
+                deque: Worker::new_lifo(),
+                own_streak: Cell::new(0),
+                fetches: Cell::new(0),
+                misses: Cell::new(0),
+            }),
             debt: Cell::new(0),
             turn: Cell::new(0),
-            habits: Default::default(),
+
             victim: Cell::new(0),
         };
-        let stealers = std::array::from_fn(|priority| Stealers {
-            deque: owned.deques[priority].stealer(),
-            inbox: owned.inboxes[priority].stealer(),
-        });
+        let stealers = std::array::from_fn(|priority| owned.lanes[priority].deque.stealer());
         Self {
             owned: CachePadded::new(UnsafeCell::new(owned)),
             stealers,
+            inboxes: std::array::from_fn(|_| Inbox::new()),
         }
     }
 }
@@ -86,6 +82,12 @@ impl HeldSeat {
     #[inline]
     pub(crate) fn index(&self) -> u16 {
         self.index
+    }
+
+    #[inline]
+    pub(crate) fn inbox(&self, priority: usize) -> &Inbox {
+        // SAFETY: the scheduler outlives the use of its seats.
+        &unsafe { self.seat.as_ref() }.inboxes[priority]
     }
 
     /// Gives the seat up to the thread that calls [`Seats::accept`] with the result.
@@ -148,8 +150,13 @@ impl Seats {
     }
 
     #[inline]
-    pub(crate) fn stealers(&self, seat: usize, priority: usize) -> &Stealers {
+    pub(crate) fn stealer(&self, seat: usize, priority: usize) -> &Stealer<Entry> {
         &self.all[seat].stealers[priority]
+    }
+
+    #[inline]
+    pub(crate) fn inbox(&self, seat: usize, priority: usize) -> &Inbox {
+        &self.all[seat].inboxes[priority]
     }
 
     /// Relaxed: a caller that must not miss a vacancy has passed a handshake.

@@ -34,14 +34,14 @@ impl Interest {
 
 impl Core {
     /// Sees to it that `wanted` threads are looking for items of `tier`, if that many can.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake_for(&self, tier: Tier, wanted: i32) {
         if self.may_wake_for(tier) {
             self.wake_sleepers_for(tier, wanted);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_wake_for(&self, tier: Tier) -> bool {
         self.sleepers.any(Interest::Spare)
             || self.sleepers.any(Interest::in_work_of(tier))

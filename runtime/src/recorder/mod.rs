@@ -16,6 +16,7 @@ mod log_adapter;
 mod name;
 mod profilers;
 mod record;
+mod releaser;
 mod report;
 mod ring;
 mod save;
@@ -53,6 +54,7 @@ pub use tracing_layer::TracingLayer;
 
 pub(crate) use clock::Ticks;
 pub(crate) use record::ItemStart;
+pub(crate) use releaser::Releaser;
 pub(crate) use settings::RecorderConfig;
 pub(crate) use site::Site;
 pub(crate) use thread_log::ThreadLog;

@@ -13,12 +13,13 @@
 use std::num::NonZeroU64;
 
 use framewise_trace::format::{
-    self, FrameIndex, JobId, Level, MarkKind, Nanos, Priority, Release, SiteId, Source, SpanKind,
-    ThreadId, Unit,
+    self, FrameIndex, JobId, Level, MarkKind, Nanos, Priority, SiteId, Source, SpanKind, ThreadId,
+    Unit,
 };
 use serde::{Deserialize, Serialize};
 
 use super::clock::{Clock, Ticks};
+use super::releaser::Releaser;
 use super::site::{SITE_LIMIT, Site};
 use super::slots::Words;
 use super::usage::Totals;
@@ -37,7 +38,7 @@ pub(crate) struct ItemStart {
     pub(crate) debt: u8,
     pub(crate) batch: bool,
     pub(crate) frame: Option<FrameIndex>,
-    pub(crate) released_by: Release,
+    pub(crate) released_by: Releaser,
 }
 
 /// Any event but an item. These are too rare to be worth packing by hand.
@@ -101,8 +102,8 @@ impl Field {
 
 const JOB: Field = Field::first(61);
 const IS_ITEM: Field = JOB.then(1);
-const RELEASE: Field = JOB.then(2);
-const PANICKED: Field = RELEASE.then(1);
+const RELEASER: Field = Field::first(63);
+const PANICKED: Field = RELEASER.then(1);
 
 const FRAME: Field = Field::first(32);
 const RAN_IN: Field = FRAME.then(32);
@@ -133,17 +134,6 @@ pub(super) struct Record(pub(super) Words);
 impl Record {
     #[inline(always)]
     pub(super) fn item(item: &ItemStart, ran_in: Option<FrameIndex>, start: Ticks) -> Self {
-        // Kinds and payloads are matched apart, so that the compiler needs no jump table.
-        let release: u8 = match item.released_by {
-            Release::Thread(_) => 0,
-            Release::Parent(_) => 1,
-            _ => 2,
-        };
-        let releaser = match item.released_by {
-            Release::Thread(thread) => thread.0.into(),
-            Release::Parent(job) | Release::Dependency(job) => job.0.get(),
-            _ => 0,
-        };
         let victim = match item.source {
             Source::Stolen(victim) => victim,
             _ => NO_SEAT,
@@ -162,7 +152,7 @@ impl Record {
             start,
             start,
             JOB.put(item.job.0) | IS_ITEM.put(true),
-            JOB.put(releaser) | RELEASE.put(release),
+            item.released_by.0,
             item.ready,
             item.tag.unwrap_or(0),
             FRAME.put(pack_frame(item.frame)) | RAN_IN.put(pack_frame(ran_in)),
@@ -263,11 +253,7 @@ impl Record {
             panicked: PANICKED.is_set(outcome),
             frame: self.item_frame(),
             ran_in: unpack_frame(RAN_IN.get(frames)),
-            released_by: match (RELEASE.get(outcome), unpack_job(outcome)) {
-                (1, Some(job)) => Release::Parent(job),
-                (2, Some(job)) => Release::Dependency(job),
-                _ => Release::Thread(ThreadId(outcome as u32)),
-            },
+            released_by: Releaser(RELEASER.get(outcome)).unpack(),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::panic::Location;
 
 use framewise_trace::format::{
-    Event, FrameIndex, Item, JobId, Priority, Release, Source, SpanKind, ThreadId, Wait, WaitCall,
+    Event, FrameIndex, Item, JobId, Priority, Source, SpanKind, ThreadId, Wait, WaitCall,
 };
 
 use super::*;
@@ -52,7 +52,7 @@ fn plain_item(number: u64) -> ItemStart {
         debt: 0,
         batch: false,
         frame: None,
-        released_by: Release::Thread(ThreadId(0)),
+        released_by: Releaser::thread(ThreadId(0)),
     }
 }
 
@@ -77,7 +77,7 @@ fn every_field_of_an_item_survives_packing() {
         debt: 64,
         batch: true,
         frame: Some(FrameIndex(u32::MAX - 1)),
-        released_by: Release::Dependency(job(LAST_JOB - 1)),
+        released_by: Releaser::dependency(job(LAST_JOB - 1)),
         ..plain_item(LAST_JOB)
     };
     let zeroes = ItemStart {
@@ -86,13 +86,13 @@ fn every_field_of_an_item_survives_packing() {
         seat: Some(0),
         source: Source::Shared,
         frame: Some(FrameIndex(0)),
-        released_by: Release::Parent(job(1)),
+        released_by: Releaser::parent(job(1)),
         ..plain_item(2)
     };
     let claimed = ItemStart {
         priority: Priority::Low,
         source: Source::Claimed,
-        released_by: Release::Thread(ThreadId(u32::MAX)),
+        released_by: Releaser::thread(ThreadId(u32::MAX)),
         ..plain_item(3)
     };
     let (recorder, log) = recorder(8);
@@ -117,7 +117,7 @@ fn every_field_of_an_item_survives_packing() {
             panicked: item.share,
             frame: item.frame,
             ran_in: None,
-            released_by: item.released_by,
+            released_by: item.released_by.unpack(),
             ..read
         };
         assert_eq!(read, expected);

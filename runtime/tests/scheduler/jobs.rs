@@ -278,6 +278,7 @@ fn j4_join_and_loops_wait_for_what_is_running_before_they_unwind() {
     with_workers(SOME_WORKERS, |workers| {
         for in_loop in [false, true] {
             let (jobs, both, order) = (scheduler(workers), Gate::new(), Order::new());
+            let (caller_in, others) = (Gate::new(), AtomicUsize::new(0));
             let side = || {
                 both.meet(2);
                 if !on_pool_thread() {
@@ -290,7 +291,13 @@ fn j4_join_and_loops_wait_for_what_is_running_before_they_unwind() {
             let resumed = panic_of(|| match in_loop {
                 false => _ = jobs.join(side, side),
                 true => jobs.job("loop").batch(1).for_each(0..workers + 1, |_| {
-                    if both.arrivals() < 2 || !on_pool_thread() {
+                    // Workers hold one batch each until the caller has one. Then the first goes on.
+                    if !on_pool_thread() {
+                        caller_in.open();
+                        return side();
+                    }
+                    caller_in.pass();
+                    if others.fetch_add(1, SeqCst) == 0 {
                         side()
                     }
                 }),
