@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use egui::{Ui, ViewportBuilder, ViewportCommand};
+use egui::{Color32, IconData, Ui, ViewportBuilder, ViewportCommand};
+use winit::error::EventLoopError;
 
 use crate::task::Task;
 use crate::{Viewer, theme};
@@ -14,7 +15,7 @@ pub struct RunError(String);
 
 impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot show a window: {}", self.0)
+        f.write_str(&self.0)
     }
 }
 
@@ -36,6 +37,7 @@ impl Viewer {
             .with_app_id("framewise-viewer")
             .with_inner_size([1440.0, 900.0])
             .with_min_inner_size([800.0, 500.0])
+            .with_icon(icon())
             .with_drag_and_drop(true);
         let options = eframe::NativeOptions {
             viewport,
@@ -48,8 +50,39 @@ impl Viewer {
                 title: String::new(),
             }) as _)
         };
-        eframe::run_native("Framewise", options, Box::new(create))
-            .map_err(|error| RunError(error.to_string()))
+        eframe::run_native("Framewise", options, Box::new(create)).map_err(plain_cause)
+    }
+}
+
+fn plain_cause(error: eframe::Error) -> RunError {
+    RunError(match error {
+        eframe::Error::WinitEventLoop(EventLoopError::Os(error)) => {
+            // winit starts its message with a place in its own source.
+            let message = error.to_string();
+            let cause = message.split_once(": ").map_or(&*message, |parts| parts.1);
+            format!("there is no display ({})", cause.trim_end_matches('.'))
+        }
+        other => format!("the window failed: {other}"),
+    })
+}
+
+/// Four frames, one of them late.
+fn icon() -> IconData {
+    const SIZE: u32 = 64;
+    let pixel = |index: u32| {
+        let (x, above_bottom) = (index % SIZE, SIZE - index / SIZE);
+        let height = [26, 32, 60, 28][x as usize / 16];
+        match (2..14).contains(&(x % 16)) && (4..height).contains(&above_bottom) {
+            false => Color32::TRANSPARENT,
+            true if height > 40 => theme::DARK.late,
+            true => theme::DARK.frame_work,
+        }
+    };
+    let rgba = (0..SIZE * SIZE).flat_map(|index| pixel(index).to_array());
+    IconData {
+        rgba: rgba.collect(),
+        width: SIZE,
+        height: SIZE,
     }
 }
 

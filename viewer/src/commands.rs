@@ -1,12 +1,12 @@
 //! Everything that a key or a button can ask for, and the keys.
 
-use egui::{Context, Key, KeyboardShortcut, Modifiers};
+use egui::{Context, Event, Key, KeyboardShortcut, Modifiers};
 
 use crate::document::Document;
 use crate::focus::SHORTEST_VIEW;
 use crate::plot::Window;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Command {
     Open,
     TypeFrame,
@@ -16,7 +16,7 @@ pub enum Command {
 }
 
 /// A change of view or selection in the open trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Move {
     NextFrame,
     PreviousFrame,
@@ -121,29 +121,53 @@ pub const SHORTCUTS: &[(Command, &[KeyboardShortcut], &str)] = &[
     (
         Command::Help,
         &[plain(Key::F1), plain(Key::Questionmark)],
-        "Shortcuts and legend",
+        "List the shortcuts",
     ),
 ];
 
-/// The commands whose keys were pressed. A text box or a menu keeps the keys to itself.
+/// The commands whose keys were pressed, in order. A text box or a menu keeps the keys to itself.
 pub fn pressed(ctx: &Context) -> Vec<Command> {
-    let typing = ctx.text_edit_focused() || ctx.any_popup_open();
+    let mut typing = ctx.text_edit_focused() || ctx.any_popup_open();
     let mut commands = Vec::new();
-    for (command, shortcuts, _) in SHORTCUTS {
-        for shortcut in shortcuts
-            .iter()
-            .filter(|shortcut| !typing || shortcut.modifiers.command)
-        {
-            let KeyboardShortcut {
-                modifiers,
-                logical_key,
-            } = *shortcut;
-            let presses =
-                ctx.input_mut(|input| input.count_and_consume_key(modifiers, logical_key));
-            commands.extend(std::iter::repeat_n(*command, presses));
+    let mut after_command = false;
+    let keep = |event: &Event| match *event {
+        Event::Key {
+            key,
+            modifiers,
+            pressed: true,
+            ..
+        } => {
+            let command = command_for(key, modifiers).filter(|_| !typing || modifiers.command);
+            typing |= matches!(command, Some(Command::TypeFrame | Command::TypeSearch));
+            commands.extend(command);
+            after_command = command.is_some();
+            !after_command
         }
-    }
+        // The letter that opens a box must not land in it.
+        Event::Text(_) => !std::mem::take(&mut after_command),
+        _ => true,
+    };
+    ctx.input_mut(|input| input.events.retain(keep));
     commands
+}
+
+fn command_for(key: Key, modifiers: Modifiers) -> Option<Command> {
+    let fits = |shortcut: &KeyboardShortcut| {
+        shortcut.logical_key == key && modifiers.matches_logically(shortcut.modifiers)
+    };
+    SHORTCUTS
+        .iter()
+        .find(|(_, keys, _)| keys.iter().any(fits))
+        .map(|(command, ..)| *command)
+}
+
+/// A shortcut as its keys are labelled.
+pub fn spell(ctx: &Context, shortcut: &KeyboardShortcut) -> String {
+    let symbol = shortcut.logical_key.symbol_or_name();
+    match shortcut.modifiers.is_none() && symbol.is_ascii() {
+        true => symbol.to_owned(),
+        false => ctx.format_shortcut(shortcut),
+    }
 }
 
 impl Command {
@@ -151,7 +175,7 @@ impl Command {
     pub fn hint(self, ctx: &Context) -> String {
         let entry = SHORTCUTS.iter().find(|(command, ..)| *command == self);
         entry.map_or_else(String::new, |(_, keys, name)| {
-            format!("{name} ({})", ctx.format_shortcut(&keys[0]))
+            format!("{name} ({})", spell(ctx, &keys[0]))
         })
     }
 }

@@ -1,6 +1,5 @@
 //! The `framewise-viewer` command.
 #![forbid(unsafe_code)]
-#![cfg_attr(all(windows, not(debug_assertions)), windows_subsystem = "windows")]
 
 use std::path::PathBuf;
 use std::process::ExitCode;

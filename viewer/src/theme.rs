@@ -1,5 +1,6 @@
 //! Colours and styles. The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 
+use egui::style::ScrollStyle;
 use egui::{Color32, Context, FontId, Stroke, TextStyle, Theme, Ui, Visuals, vec2};
 use framewise_trace::analysis::Activity;
 
@@ -58,7 +59,7 @@ const LIGHT: Palette = Palette {
     plot: rgb(0xffffff),
     grid: rgb(0xd9dce2),
     text: rgb(0x15181d),
-    weak: rgb(0x555d6a),
+    weak: rgb(0x434a56),
     strong: rgb(0x000000),
     link: rgb(0x005fa3),
     frame_work: rgb(0x4b9fe0),
@@ -119,7 +120,13 @@ pub fn install(ctx: &Context) {
         ctx.style_mut_of(theme, |style| {
             paint(&mut style.visuals, palette);
             style.spacing.button_padding = vec2(7.0, 2.0);
-            style.spacing.scroll = egui::style::ScrollStyle::thin();
+            // A bar that is always plain to see says that there are more tracks below.
+            style.spacing.scroll = ScrollStyle {
+                dormant_handle_opacity: 0.5,
+                floating_width: 5.0,
+                floating_allocated_width: 8.0,
+                ..ScrollStyle::thin()
+            };
             style.interaction.tooltip_delay = 0.3;
             style.text_styles.insert(TextStyle::Small, tick_font());
         });

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use egui::{CentralPanel, Context, Frame, Margin, Panel, Ui};
+use framewise_trace::analysis::Trace;
 use framewise_trace::format::Nanos;
 
 use crate::commands::{self, Command};
@@ -79,6 +80,11 @@ impl Viewer {
                 .focus
                 .jump_to(Window::around(time.start..time.end.max(time.start), 0.0));
         }
+    }
+
+    /// The open trace.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.document.as_ref().map(Document::trace)
     }
 
     /// The number of the selected frame.

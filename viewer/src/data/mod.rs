@@ -3,8 +3,11 @@
 mod frame_series;
 mod span_rows;
 
-use framewise_trace::analysis::{Graphs, Metric, MetricKind, Trace};
+use std::ops::Range;
 use std::sync::OnceLock;
+
+use framewise_trace::analysis::{Activity, Graphs, Lane, Metric, MetricKind, Trace};
+use framewise_trace::format::{Nanos, ThreadId, ThreadRole};
 
 pub use frame_series::FrameSeries;
 pub use span_rows::{Found, Longest, SpanIndex, SpanRef, SpanRow};
@@ -30,6 +33,8 @@ pub struct Recording {
     /// Frame times against the frames' places.
     pub strip: Pyramid<Stretch>,
     series: Vec<OnceLock<FrameSeries>>,
+    /// The threads from the top down.
+    order: Vec<ThreadId>,
 }
 
 impl Recording {
@@ -41,6 +46,7 @@ impl Recording {
             late: late.map(|frame| frame.position).collect(),
             strip: Pyramid::new(frames.len(), |place| bar(&trace, place)),
             series: graphed(&trace).map(|_| OnceLock::new()).collect(),
+            order: thread_order(&trace),
             graphs,
             trace,
         };
@@ -48,6 +54,20 @@ impl Recording {
             recording.series(index, metric);
         }
         recording
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = Lane<'_>> {
+        self.order
+            .iter()
+            .filter_map(|&thread| self.trace.lane(thread))
+    }
+
+    /// An engine may start many stand-ins, and at any one time most have nothing to show.
+    pub fn is_unused_stand_in(&self, lane: Lane, time: Range<Nanos>) -> bool {
+        lane.role() == ThreadRole::StandIn && {
+            let spent = self.graphs.time_spent(lane, time);
+            spent.of(Activity::Idle) == spent.total()
+        }
     }
 
     /// The timers, marked waits and counters.
@@ -64,6 +84,16 @@ impl Recording {
     pub fn bar(&self, place: usize) -> Stretch {
         bar(&self.trace, place)
     }
+}
+
+/// The scheduler's threads race to register, so within each role they are put in order of name.
+fn thread_order(trace: &Trace) -> Vec<ThreadId> {
+    let mut lanes: Vec<Lane> = trace.lanes().collect();
+    for alike in lanes.chunk_by_mut(|a, b| a.role() == b.role() && a.role() != ThreadRole::Outside)
+    {
+        alike.sort_by_key(|lane| (lane.name().len(), lane.name()));
+    }
+    lanes.into_iter().map(Lane::thread).collect()
 }
 
 fn graphed(trace: &Trace) -> impl Iterator<Item = &Metric> {

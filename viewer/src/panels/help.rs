@@ -3,7 +3,7 @@
 use egui::{Grid, Id, Modal, ScrollArea, Ui, vec2};
 use framewise_trace::analysis::Activity;
 
-use crate::commands::SHORTCUTS;
+use crate::commands::{SHORTCUTS, spell};
 use crate::theme::Palette;
 use crate::widgets::{color_key, key, swatch};
 
@@ -60,10 +60,7 @@ pub fn ui(ui: &Ui) -> bool {
             .show(ui, |ui| {
                 ui.columns_const(|[keys, mouse]| {
                     let rows = SHORTCUTS.iter().map(|(_, shortcuts, name)| {
-                        let spelt: Vec<_> = shortcuts
-                            .iter()
-                            .map(|key| keys.format_shortcut(key))
-                            .collect();
+                        let spelt: Vec<_> = shortcuts.iter().map(|key| spell(keys, key)).collect();
                         (spelt.join(", "), *name)
                     });
                     let rows = rows.collect();
@@ -74,8 +71,6 @@ pub fn ui(ui: &Ui) -> bool {
                         MOUSE.map(|(action, name)| (action.to_owned(), name)).into(),
                     );
                 });
-                ui.separator();
-                legend(ui);
             });
         ui.add_space(4.0);
         ui.button("Close").clicked()

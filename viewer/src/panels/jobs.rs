@@ -1,12 +1,13 @@
 //! What the items of each job took.
 
-use egui::{Rect, Ui};
+use egui::{Align2, Rect, Ui, pos2};
 use framewise_trace::analysis::{JobStats, Stats};
-use framewise_trace::format::{Priority, Unit};
+use framewise_trace::format::{Nanos, Priority, Unit};
 
 use crate::data::SpanRef;
 use crate::document::Document;
-use crate::plot::{Canvas, units};
+use crate::plot::Canvas;
+use crate::plot::units::{self, Ticks};
 use crate::theme::{self, Palette};
 use crate::tracks::tooltip;
 use crate::widgets::{Column, Row, Sort, Table};
@@ -23,8 +24,8 @@ const COLUMNS: [Column; 9] = [
     Column::rest("Histogram"),
 ];
 
-/// The room for the time at either end of a histogram.
-const END_WIDTH: f32 = 50.0;
+/// The room that the last column's title takes from the ticks.
+const TITLE_WIDTH: f32 = 62.0;
 
 fn statistic(job: &JobStats, which: fn(Stats) -> f64) -> Option<f64> {
     job.self_time.map(which)
@@ -43,7 +44,9 @@ fn figure(job: &JobStats, column: usize) -> Option<f64> {
 
 pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
     let table = Table::new(ui, "jobs", &COLUMNS);
-    table.header(ui, Some(sort));
+    let decades = Decades::of(document.trace().jobs());
+    let last_title = table.header(ui, Some(sort));
+    decades.label(ui, last_title);
     let (trace, focus) = (&document.data.recording.trace, &mut document.focus);
     let mut jobs: Vec<&JobStats> = trace.jobs().iter().collect();
     jobs.sort_by(|a, b| {
@@ -69,7 +72,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
             );
         }
         row.text(&units::count(job.steals));
-        histogram(row, job);
+        histogram(row, job, decades);
     });
     if let Some(index) = clicked {
         let longest = SpanRef::Entry(jobs[index].longest);
@@ -78,58 +81,80 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
     }
 }
 
-/// Time is logarithmic. Heights follow the square root of the count, so that one outlier shows.
-fn histogram(row: &mut Row, job: &JobStats) {
-    let (cell, ui, bins) = (row.custom(), row.ui, &job.histogram);
-    let (Some(most), Some(stats)) = (bins.iter().map(|(_, count)| *count).max(), job.self_time)
-    else {
-        return;
-    };
-    let palette = Palette::of(ui);
-    let mut plot = cell
-        .shrink2(egui::vec2(0.0, 2.0))
-        .with_max_x(cell.right().min(cell.left() + 420.0));
-    if plot.width() > 3.0 * END_WIDTH {
-        plot = plot.shrink2(egui::vec2(END_WIDTH, 0.0));
-        for (at, align, time) in [
-            (
-                plot.left_center() - egui::vec2(4.0, 0.0),
-                egui::Align2::RIGHT_CENTER,
-                stats.min,
-            ),
-            (
-                plot.right_center() + egui::vec2(4.0, 0.0),
-                egui::Align2::LEFT_CENTER,
-                stats.max,
-            ),
-        ] {
-            ui.painter().text(
-                at,
-                align,
-                units::duration(time as u64),
-                theme::tick_font(),
-                palette.weak,
-            );
+/// The logarithmic time axis that all the histograms share, in whole powers of ten.
+#[derive(Clone, Copy)]
+struct Decades {
+    first: u32,
+    last: u32,
+}
+
+impl Decades {
+    fn of(jobs: &[JobStats]) -> Self {
+        let shortest = jobs
+            .iter()
+            .filter_map(|job| job.histogram.first())
+            .map(|bin| bin.0.start)
+            .min();
+        let longest = jobs
+            .iter()
+            .filter_map(|job| job.histogram.last())
+            .map(|bin| bin.0.end)
+            .max();
+        let decade = |time: Option<Nanos>| time.unwrap_or(1).max(1).ilog10();
+        Self {
+            first: decade(shortest),
+            last: decade(longest) + 1,
         }
     }
-    let color = if job.priority == Priority::Background {
-        palette.background_work
-    } else {
-        palette.frame_work
+
+    fn x(self, cell: Rect, time: f64) -> f32 {
+        let decades = self.first as f32..=self.last as f32;
+        egui::remap_clamp(time.log10() as f32, decades, cell.x_range())
+    }
+
+    fn ticks(self, cell: Rect) -> impl Iterator<Item = (f64, f32)> {
+        let times = (self.first..=self.last).map(|decade| 10f64.powi(decade as i32));
+        times.map(move |time| (time, self.x(cell, time)))
+    }
+
+    /// Writes as many ticks as have room in the header's cell.
+    fn label(self, ui: &Ui, cell: Rect) {
+        let mut free_from = cell.left() + TITLE_WIDTH;
+        for (time, x) in self.ticks(cell) {
+            if x - 20.0 >= free_from && x + 20.0 <= cell.right() {
+                let text = Ticks::new(0.0, time, 1.0, Unit::Nanoseconds).label(time);
+                let (at, color) = (pos2(x, cell.center().y), Palette::of(ui).weak);
+                free_from = ui
+                    .painter()
+                    .text(at, Align2::CENTER_CENTER, text, theme::tick_font(), color)
+                    .right();
+            }
+        }
+    }
+}
+
+/// Heights follow the square root of the count, so that one outlier shows.
+fn histogram(row: &mut Row, job: &JobStats, decades: Decades) {
+    let (cell, ui, palette) = (row.custom(), row.ui, Palette::of(row.ui));
+    let color = match job.priority {
+        Priority::Background => palette.background_work,
+        _ => palette.frame_work,
     };
-    let width = plot.width() / bins.len() as f32;
     let mut canvas = Canvas::new(ui.painter());
-    canvas.rect(plot.with_min_y(plot.bottom() - 1.0), palette.grid);
-    for (index, (time, count)) in bins.iter().enumerate().filter(|(_, (_, count))| *count > 0) {
-        let left = plot.left() + index as f32 * width;
-        let bin = Rect::from_x_y_ranges(left..=left + width, plot.y_range());
-        let height = (plot.height() * (*count as f32 / most as f32).sqrt()).max(2.0);
-        let gap = if width > 3.0 { 1.0 } else { 0.0 };
-        canvas.rect(
-            bin.with_min_y(bin.bottom() - height)
-                .with_max_x(bin.right() - gap),
-            color,
-        );
+    for (_, x) in decades.ticks(cell) {
+        canvas.rect(Rect::from_x_y_ranges(x..=x, cell.y_range()), palette.grid);
+    }
+    let most = job
+        .histogram
+        .iter()
+        .map(|(_, count)| *count)
+        .max()
+        .unwrap_or(1);
+    for (time, count) in job.histogram.iter().filter(|(_, count)| *count > 0) {
+        let x = decades.x(cell, time.start as f64)..=decades.x(cell, time.end as f64);
+        let bin = Rect::from_x_y_ranges(x, cell.y_range().shrink(2.0));
+        let height = (bin.height() * (*count as f32 / most as f32).sqrt()).max(2.0);
+        canvas.rect(bin.with_min_y(bin.bottom() - height), color);
         if ui.rect_contains_pointer(bin) {
             let (from, to) = (units::duration(time.start), units::duration(time.end));
             tooltip(ui, |ui| {

@@ -131,7 +131,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
             0 => "This trace has no log lines. An engine adds them with recorder().log(..)."
                 .to_owned(),
             count => format!(
-                "No line here passes the filters. The whole trace has {}.",
+                "None to show for this frame and these filters. The whole trace has {}.",
                 units::count(count as u64)
             ),
         });

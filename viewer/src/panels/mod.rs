@@ -24,17 +24,18 @@ use files::Request;
 /// The explanation of the selected frame, over the details of the selected span.
 pub fn side(ui: &mut Ui, document: &mut Document) {
     if document.focus.span.is_some() {
-        let height = ui.available_height();
-        let panel =
-            Panel::bottom("selection").frame(Frame::new().inner_margin(Margin::symmetric(0, 6)));
-        let panel = panel.resizable(true).default_size(0.45 * height);
-        panel
-            .size_range(60.0..=(0.85 * height).max(60.0))
+        let most = 0.55 * ui.available_height();
+        let frame = Frame::new().inner_margin(Margin::symmetric(0, 6));
+        Panel::bottom("selection")
+            .frame(frame)
+            .resizable(false)
             .show(ui, |ui| {
                 let area = ScrollArea::vertical()
                     .id_salt("selection")
-                    .auto_shrink(false);
-                area.show(ui, |ui| selection::ui(ui, document));
+                    .auto_shrink([false, true]);
+                area.min_scrolled_height(most)
+                    .max_height(most)
+                    .show(ui, |ui| selection::ui(ui, document));
             });
     }
     let area = ScrollArea::vertical()

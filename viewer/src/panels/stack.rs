@@ -222,7 +222,7 @@ fn guides(painter: &Painter, tracks: &Tracks, trace: &Trace, focus: &Focus) {
     let rows = Rangef::new(area.top() + 20.0, area.bottom());
     if let Some(frame) = focus.frame.map(|place| &trace.frames()[place]) {
         for time in [frame.start, frame.end] {
-            painter.vline(axis.x(time), rows, (1.0, palette.text.gamma_multiply(0.4)));
+            painter.vline(axis.x(time), rows, (1.0, palette.link.gamma_multiply(0.8)));
         }
         if frame.late && axis.x(frame.end) - axis.x(frame.start) > 20.0 {
             let x = axis.x(frame.start + frame.budget);

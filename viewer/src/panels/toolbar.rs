@@ -1,6 +1,8 @@
 //! The menus, going to a frame, and the search box.
 
-use egui::{Align, Button, Key, Label, Layout, Response, RichText, TextEdit, ThemePreference, Ui};
+use egui::{
+    Align, Button, Id, Key, Label, Layout, Response, RichText, TextEdit, ThemePreference, Ui,
+};
 use framewise_trace::analysis::Trace;
 
 use super::files::{HAS_DIALOG, Purpose, Request};
@@ -62,15 +64,18 @@ impl Toolbar {
 
     fn frame_box(&mut self, ui: &mut Ui, document: &mut Document, commands: &[Command]) {
         ui.label("Frame");
-        let edit = TextEdit::singleline(&mut self.frame).desired_width(64.0);
+        let id = box_id(ui, Command::TypeFrame, commands);
+        if commands.contains(&Command::TypeFrame) {
+            self.frame.clear();
+        }
+        let edit = TextEdit::singleline(&mut self.frame)
+            .id(id)
+            .desired_width(64.0);
         let response = ui
             .add(edit)
             .accessible_name("Go to frame")
             .on_hover_text(Command::TypeFrame.hint(ui));
-        if commands.contains(&Command::TypeFrame) {
-            response.request_focus();
-            self.frame.clear();
-        } else if entered(&response) {
+        if entered(&response) {
             let number = self
                 .frame
                 .trim()
@@ -80,7 +85,7 @@ impl Toolbar {
             let number = number.map_err(|_| "Type a frame's number.".to_owned());
             let found = number.and_then(|number| find_frame(document.trace(), number));
             self.refusal = found.map(|place| document.go_to(place)).err();
-        } else if response.gained_focus() {
+        } else if response.gained_focus() && !commands.contains(&Command::TypeFrame) {
             self.frame.clear();
         } else if !commands.is_empty() || ui.input(|input| input.pointer.any_pressed()) {
             self.refusal = None;
@@ -110,8 +115,19 @@ impl Toolbar {
     }
 }
 
+/// The id of the box that `opener` is for. It takes the focus before it is drawn, so that no key is lost.
+fn box_id(ui: &Ui, opener: Command, commands: &[Command]) -> Id {
+    let id = ui.scope_id().with(opener);
+    if commands.contains(&opener) {
+        ui.memory_mut(|memory| memory.request_focus(id));
+    }
+    id
+}
+
+/// Whether Enter was pressed in this box.
 fn entered(response: &Response) -> bool {
-    response.lost_focus() && response.ctx.input(|input| input.key_pressed(Key::Enter))
+    let was_typed_in = response.lost_focus() || response.changed();
+    was_typed_in && response.ctx.input(|input| input.key_pressed(Key::Enter))
 }
 
 fn steps(ui: &mut Ui, document: &Document, commands: &mut Vec<Command>) {
@@ -131,13 +147,13 @@ fn steps(ui: &mut Ui, document: &Document, commands: &mut Vec<Command>) {
 
 fn search_box(ui: &mut Ui, document: &mut Document, commands: &mut Vec<Command>) {
     let search = &mut document.search;
+    let id = box_id(ui, Command::TypeSearch, commands);
     let edit = TextEdit::singleline(&mut search.text)
+        .id(id)
         .hint_text("Search by name")
         .desired_width(150.0);
     let response = ui.add(edit).accessible_name("Search");
-    if commands.contains(&Command::TypeSearch) {
-        response.request_focus();
-    } else if entered(&response) {
+    if entered(&response) {
         let back = ui.input(|input| input.modifiers.shift);
         commands.push(Command::Move(if back {
             Move::PreviousMatch

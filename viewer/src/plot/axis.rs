@@ -127,12 +127,12 @@ impl Axis {
     }
 
     /// Those of `sorted` that are in view, skipping any within `spacing` points of the one before.
-    pub fn thinned<'a, T>(
+    pub fn thinned<T>(
         self,
-        sorted: &'a [T],
+        sorted: &[T],
         spacing: f64,
         time: impl Fn(&T) -> Nanos,
-    ) -> impl Iterator<Item = &'a T> {
+    ) -> impl Iterator<Item = &T> {
         let (
             mut rest,
             Range {

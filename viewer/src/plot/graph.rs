@@ -166,11 +166,25 @@ impl Graph {
     pub fn draw(&self, painter: &Painter, rows: Rangef, shown: Bounds, color: Color32) {
         let mut canvas = Canvas::new(painter);
         let y = |value| y_of(value, shown, rows);
+        let mut before: Option<(Bounds, f32)> = None;
         for (Stretch { bounds, .. }, x) in self.runs(|a, b| a.bounds == b.bounds) {
             let bar = y(bounds.high.max(0.0))..=y(bounds.low.min(0.0));
             canvas.rect(Rect::from_x_y_ranges(x, bar), color.gamma_multiply(0.45));
             let line = y(bounds.high) - 0.75..=y(bounds.low) + 0.75;
             canvas.rect(Rect::from_x_y_ranges(x, line), color);
+            // The step from the neighbour is solid too, which is what makes a thin spike bright.
+            if let Some((from, _)) = before
+                .replace((bounds, x.max))
+                .filter(|(_, edge)| *edge == x.min)
+            {
+                let step = Rangef::new(y(from.low.max(bounds.low)), y(from.high.min(bounds.high)));
+                if step.span() > 1.5 {
+                    canvas.rect(
+                        Rect::from_x_y_ranges(x.min - 0.5..=x.min + 0.5, step),
+                        color,
+                    );
+                }
+            }
         }
     }
 }

@@ -77,8 +77,8 @@ impl<S: Summary, Entry: Fn(usize) -> S, Emit: FnMut(S)> Walk<'_, S, Entry, Emit>
 
     fn nodes(&mut self, level: usize, indices: Range<usize>) {
         let Pyramid { len, levels } = self.pyramid;
-        for index in indices.start..indices.end.min(levels[level].len()) {
-            let node = levels[level][index];
+        let nodes = &levels[level][indices.start..];
+        for (index, &node) in indices.zip(nodes) {
             if !self.touches(&node) {
                 continue;
             }

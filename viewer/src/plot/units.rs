@@ -1,5 +1,6 @@
 //! Values in units that fit them, and round ticks.
 
+use framewise_trace::analysis::report;
 use framewise_trace::format::Unit;
 
 type Prefix = (f64, &'static str);
@@ -38,20 +39,12 @@ fn is_extreme(scaled: f64) -> bool {
     scaled != 0.0 && !(1e-6..1e9).contains(&scaled.abs())
 }
 
-/// `value` to three significant digits or more.
+/// `value` as the command prints it, unless that would lose it or run on.
 pub fn quantity(value: f64, unit: Unit) -> String {
-    if !value.is_finite() {
-        return value.to_string();
+    if value.is_normal() && !(0.01..1e18).contains(&value.abs()) {
+        return format!("{value:.2e}{}", prefix(0.0, unit).1);
     }
-    let (size, suffix) = prefix(value.abs(), unit);
-    let scaled = value / size;
-    if is_extreme(scaled) {
-        format!("{scaled:.2e}{suffix}")
-    } else if size == 1.0 && scaled.fract() == 0.0 {
-        format!("{}{suffix}", scaled + 0.0)
-    } else {
-        format!("{scaled:.*}{suffix}", decimals(scaled.abs() / 100.0))
-    }
+    report::quantity(value, unit)
 }
 
 /// A length of time.
@@ -137,13 +130,12 @@ mod tests {
             (0.0, Unit::Nanoseconds, "0 ns"),
             (870.0, Unit::Nanoseconds, "870 ns"),
             (1_500.0, Unit::Nanoseconds, "1.50 µs"),
-            (16_666_667.0, Unit::Nanoseconds, "16.7 ms"),
+            (16_666_667.0, Unit::Nanoseconds, "16.67 ms"),
             (-2.5e9, Unit::Nanoseconds, "-2.50 s"),
             (1536.0, Unit::Bytes, "1.50 KiB"),
             (3.0 * 1024f64.powi(3), Unit::Bytes, "3.00 GiB"),
             (4096.0, Unit::Count, "4096"),
-            (250_000.0, Unit::Count, "250k"),
-            (0.004, Unit::Count, "0.00400"),
+            (0.004, Unit::Count, "4.00e-3"),
             (1e300, Unit::Percent, "1.00e300%"),
             (f64::NAN, Unit::Count, "NaN"),
         ] {

@@ -23,10 +23,10 @@ pub struct Driver {
 impl Driver {
     pub fn empty() -> Self {
         let builder = Harness::builder()
-            .with_size(vec2(1400.0, 1300.0))
+            .with_size(vec2(1100.0, 1300.0))
             .with_theme(Theme::Dark);
         let builder = builder
-            .with_step_dt(0.05)
+            .with_step_dt(0.1)
             .with_max_steps(200)
             .with_context_setup(theme::install);
         let harness =
@@ -71,10 +71,10 @@ impl Driver {
     /// Runs until no thread is busy and no repaint is wanted. It fails if the UI never rests.
     pub fn settle(&mut self) {
         let deadline = Instant::now() + Duration::from_secs(120);
-        self.harness.run_steps(2);
+        self.harness.step();
         while self.harness.state().is_busy() {
             assert!(Instant::now() < deadline, "the viewer hangs");
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(Duration::from_millis(20));
             self.harness.step();
         }
         self.harness.run();

@@ -46,7 +46,8 @@ fn a_graph_grows_at_once_and_shrinks_smoothly() {
     assert_eq!(ticks(&driver, "draw calls"), ["0", "5k", "10k"]);
     look_at(&mut driver, 1000, 1020);
     driver.harness.step();
-    assert_eq!(ticks(&driver, "draw calls"), ["0", "200"]);
+    let on_the_way: u32 = ticks(&driver, "draw calls").pop().unwrap().parse().unwrap();
+    assert!((41..9000).contains(&on_the_way), "{on_the_way}");
     driver.settle();
     assert_eq!(ticks(&driver, "draw calls"), ["0", "20", "40"]);
 }

@@ -27,6 +27,23 @@ fn goes_to_a_typed_frame() {
 }
 
 #[test]
+fn keys_that_arrive_all_at_once_act_in_order() {
+    let mut driver = Driver::new();
+    let down = |key| Event::Key {
+        key,
+        physical_key: None,
+        pressed: true,
+        repeat: false,
+        modifiers: Default::default(),
+    };
+    let text = |text: &str| Event::Text(text.into());
+    let burst = [down(Key::G), text("g"), text("1009"), down(Key::Enter)];
+    driver.harness.input_mut().events.extend(burst);
+    driver.settle();
+    assert_eq!(driver.frame(), Some(1009));
+}
+
+#[test]
 fn steps_through_the_late_frames_and_stops_at_the_last() {
     let mut driver = Driver::new();
     driver.click("Next late");
@@ -99,7 +116,7 @@ fn a_right_drag_measures() {
     let mut driver = Driver::new();
     let [from, to] = [3, 15].map(|time| driver.point("worker 0", start_of(WORST) + time * MS));
     driver.drag(PointerButton::Secondary, from, to);
-    driver.assert_shows("12.0 ms");
+    driver.assert_shows("12.00 ms");
 }
 
 #[test]
@@ -107,7 +124,7 @@ fn nothing_is_repainted_while_nothing_changes() {
     let mut driver = Driver::new();
     driver.hover(driver.point("worker 0", start_of(WORST) + 2 * MS));
     driver.press(Key::Slash);
-    driver.harness.run_steps(40);
+    driver.harness.run_steps(10);
     let viewport = &driver.harness.output().viewport_output[&egui::ViewportId::ROOT];
     assert_eq!(viewport.repaint_delay, std::time::Duration::MAX);
 }

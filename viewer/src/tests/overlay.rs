@@ -22,7 +22,7 @@ fn shows_what_another_thread_feeds_it_and_remembers_the_last_late_frame() {
         _ = scope.spawn(|| feed.push(fixture::header(), fixture::events(MS)))
     });
     harness.run();
-    let late = "Frame 1090 took 23.0 ms. Slow job: physics";
+    let late = "Frame 1090 took 23.00 ms. Slow job: physics";
     for label in [
         late,
         "frame time",

@@ -22,7 +22,7 @@ fn the_worst_frames_have_causes_and_sort() {
     driver.click("Sort by Cause");
     driver.click("Sort by Cause");
     assert_eq!(order(&driver, &late), ["1030", "1090", "1060"]);
-    driver.click("1090 23.0 ms 7.00 ms  Slow job: physics");
+    driver.click("1090 23.00 ms 7.00 ms  Slow job: physics");
     assert_eq!(driver.frame(), Some(SLOW_FRAMES[1]));
 }
 

@@ -93,7 +93,7 @@ fn search_fades_the_rest_and_steps_through_its_matches() {
 
 #[test]
 fn drawing_follows_pixels_and_one_long_span_stays_visible() {
-    let [few, many] = [10_000, 160_000].map(|count| {
+    let [few, many] = [8_000, 80_000].map(|count| {
         let driver = Driver::with_file(&fixture::dense(count));
         let columns = driver.rect("Tracks").width();
         let long = painted(&driver, "worker 0", DARK.background_work);

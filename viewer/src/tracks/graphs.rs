@@ -19,7 +19,10 @@ const COLUMN: usize = 3;
 pub fn occupancy(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
     let (axis, palette) = (tracks.axis, tracks.palette);
     let edges = axis.edges(COLUMN);
-    for lane in recording.trace.lanes().filter(|lane| !lane.is_empty()) {
+    for lane in recording.lanes().filter(|lane| !lane.is_empty()) {
+        if recording.is_unused_stand_in(lane, axis.range()) {
+            continue;
+        }
         let Some(track) = tracks.add(ui, lane.name(), OCCUPANCY_HEIGHT) else {
             continue;
         };
@@ -157,7 +160,11 @@ fn level(
         .windows(2)
         .map(|edge| bounds(during(edge[0]..edge[1].max(edge[0] + 1))));
     let graph = Graph::of_columns(tracks.axis, columns);
-    let values = graph.bounds().union(Bounds::of(0.0));
+    // Up to two at least, so that an empty backlog has no tick at half an item.
+    let values = graph.bounds().union(Bounds {
+        low: 0.0,
+        high: 2.0,
+    });
     let shown = tracks.rescale(ui, &track, (Id::unique(name), name), values, unit);
     graph.draw(
         &track.painter,

@@ -101,16 +101,27 @@ pub fn critical_path(
 
 /// Outlines where each cause is, with its number in the explanation.
 pub fn causes(painter: &Painter, places: &Places, explanation: &Explanation, palette: &Palette) {
-    for (rank, cause) in explanation.causes.iter().enumerate().rev() {
+    let mut badges: Vec<(Pos2, usize)> = Vec::new();
+    for (rank, cause) in explanation.causes.iter().enumerate() {
         let bar = places.of_moment(&cause.span);
         let Some(bar) = bar.filter(|bar| bar.x_range().intersects(places.axis.screen)) else {
             continue;
         };
         painter.rect_stroke(bar, 1.0, (2.0, palette.late), StrokeKind::Outside);
-        let x = (bar.right() - 4.0)
-            .min(places.axis.screen.max - 10.0)
-            .max(places.axis.screen.min + 10.0);
-        badge(painter, pos2(x, bar.center().y), rank, palette);
+        // Inside a bar that has room, and else beside it, so that it never hides a thin one.
+        let x = bar.right() + if bar.width() > 60.0 { -10.0 } else { 11.0 };
+        let screen = places.axis.screen;
+        let mut at = pos2(
+            x.min(screen.max - 10.0).max(screen.min + 10.0),
+            bar.center().y,
+        );
+        while badges.iter().any(|(other, _)| other.distance(at) < 16.0) {
+            at.x -= 18.0;
+        }
+        badges.push((at, rank));
+    }
+    for (at, rank) in badges {
+        badge(painter, at, rank, palette);
     }
 }
 

@@ -164,7 +164,7 @@ fn lock_button(ui: &Ui, center: Pos2, (key, name): (Id, &str), locked: &mut bool
     let color = if lit {
         palette.strong
     } else {
-        palette.weak.gamma_multiply(0.6)
+        palette.weak.gamma_multiply(0.8)
     };
     let shackle = center
         + if *locked {

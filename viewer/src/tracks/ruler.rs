@@ -87,7 +87,7 @@ pub fn frames(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording, selected:
             canvas.rect(bar, fill);
             if frame.late {
                 let over = band(frame.start + frame.budget, frame.end);
-                canvas.rect(over, fill.lerp_to_gamma(palette.late, 0.6));
+                canvas.rect(over, palette.plot.lerp_to_gamma(palette.late, 0.65));
             }
             name_frame(&track, frame, bar, palette.strong);
         }

@@ -2,7 +2,7 @@
 
 use egui::{Align2, Rangef, Rect, StrokeKind, Ui, pos2, vec2};
 use framewise_trace::analysis::{Explanation, Lane, Trace};
-use framewise_trace::format::{Failure, Mark, MarkKind, ThreadId, ThreadRole};
+use framewise_trace::format::{Failure, Mark, MarkKind, ThreadId};
 
 use super::links::{self, Places};
 use super::spans::{RowView, title};
@@ -49,12 +49,13 @@ impl Timeline<'_> {
         let trace = &self.data.recording.trace;
         self.depths.resize(trace.lanes().len(), [0, 0]);
         let mut places = Places::new(trace, tracks.axis);
-        for lane in trace.lanes() {
-            let [timer_rows, entry_rows] = self.rows_needed(lane, tracks);
-            // An engine may start and retire many stand-ins, and most are not in view.
-            if lane.role() == ThreadRole::StandIn && timer_rows + entry_rows == 0 {
+        let recording = &self.data.recording;
+        for lane in recording.lanes() {
+            let shown_before = self.depths[lane.position()] != [0, 0];
+            if !shown_before && recording.is_unused_stand_in(lane, tracks.axis.range()) {
                 continue;
             }
+            let [timer_rows, entry_rows] = self.rows_needed(lane, tracks);
             let height = (timer_rows + entry_rows.max(1)) as f32 * ROW_HEIGHT + 3.0;
             let area = Rect::from_min_size(ui.next_widget_position(), vec2(1.0, height));
             places.set(lane, area.top() + 1.0, timer_rows);

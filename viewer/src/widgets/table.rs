@@ -95,8 +95,8 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Draws the titles. With a `sort`, a click on one changes it.
-    pub fn header(&self, ui: &mut Ui, mut sort: Option<&mut Sort>) {
+    /// Draws the titles, and returns the last one's cell. With a `sort`, a click on one changes it.
+    pub fn header(&self, ui: &mut Ui, mut sort: Option<&mut Sort>) -> Rect {
         let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT));
         let palette = Palette::of(ui);
         ui.painter()
@@ -136,6 +136,7 @@ impl<'a> Table<'a> {
             }
             write(ui, cell, column.numeric, column.title, color);
         }
+        self.cell(rect, self.columns.len() - 1)
     }
 
     /// Draws the rows in view with `fill`, and returns the one that was clicked.
