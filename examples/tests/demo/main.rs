@@ -2,6 +2,7 @@
 
 mod flags;
 mod runs;
+mod tour;
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,14 +11,20 @@ use assert_cmd::Command;
 use assert_cmd::assert::Assert;
 use framewise_trace::analysis::Trace;
 
-/// Runs a small flock with no window and no pacing, in a folder of the test's own.
-fn demo(folder: &Path, arguments: &str) -> Assert {
-    Command::new(env!("CARGO_BIN_EXE_framewise-demo"))
+/// A small flock with no pacing, in a folder of the test's own.
+fn command(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_framewise-demo"));
+    command
         .current_dir(folder)
-        .args("--headless --hz 0 --entities 600".split(' '))
+        .args("--hz 0 --entities 600".split(' '))
         .args(arguments.split_whitespace())
-        .timeout(Duration::from_secs(120))
-        .assert()
+        .timeout(Duration::from_secs(120));
+    command
+}
+
+/// Runs it with no window.
+fn demo(folder: &Path, arguments: &str) -> Assert {
+    command(folder, arguments).arg("--headless").assert()
 }
 
 fn checksum(run: Assert) -> String {

@@ -3,9 +3,13 @@
 #![forbid(unsafe_code)]
 
 mod headless;
+#[cfg(feature = "window")]
+mod landscape;
 #[cfg(feature = "puffin")]
 mod puffin_server;
 mod tour;
+#[cfg(feature = "window")]
+mod window;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -114,6 +118,10 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
     let _server = arguments.puffin.serve()?;
     if arguments.tour {
         return tour::run(arguments);
+    }
+    #[cfg(feature = "window")]
+    if !arguments.headless {
+        return window::run(&arguments);
     }
     headless::run(&arguments, arguments.frames.unwrap_or(HEADLESS_FRAMES))
 }

@@ -40,7 +40,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<()> {
     headless::run(&arguments, frames)?;
     print_worst(&Trace::open(&out)?, planted.len())?;
     if !arguments.headless {
-        suggest_viewer(&out);
+        open_viewer(&out);
     }
     Ok(())
 }
@@ -70,9 +70,21 @@ fn print_worst(trace: &Trace, explained: usize) -> io::Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "window")]
+fn open_viewer(trace: &Path) {
+    eprintln!("\nOpening {} in the viewer.", trace.display());
+    if let Err(error) = framewise_viewer::run(trace) {
+        eprintln!("The viewer did not open: {error}.");
+        suggest_viewer(trace);
+    }
+}
+
+#[cfg(not(feature = "window"))]
+use suggest_viewer as open_viewer;
+
 fn suggest_viewer(trace: &Path) {
     eprintln!(
-        "To see the trace: cargo run --release -p framewise-viewer -- {}",
+        "To see the trace on a desktop: cargo run --release -p framewise-viewer -- {}",
         trace.display()
     );
 }
