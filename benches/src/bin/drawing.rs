@@ -67,7 +67,7 @@ impl Window {
         output.drop_without_applying_deltas();
         let triangles = meshes.iter().map(|clipped| match &clipped.primitive {
             egui::epaint::Primitive::Mesh(mesh) => mesh.indices.len() / 3,
-            egui::epaint::Primitive::Callback(_) => 0,
+            _ => 0,
         });
         (start.elapsed(), triangles.sum())
     }
