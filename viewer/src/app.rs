@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use egui::{Color32, IconData, Ui, ViewportBuilder, ViewportCommand};
 use winit::error::EventLoopError;
 
+use crate::loading::file_name;
 use crate::task::Task;
 use crate::{Viewer, theme};
 
@@ -20,15 +21,6 @@ impl fmt::Display for RunError {
 }
 
 impl std::error::Error for RunError {}
-
-/// Shows a trace in a window, and returns when that is closed. Call it on the main thread.
-///
-/// A file that cannot be read is reported in the window.
-pub fn run(trace: impl AsRef<Path>) -> Result<(), RunError> {
-    let mut viewer = Viewer::new();
-    viewer.open(trace);
-    viewer.run()
-}
 
 impl Viewer {
     /// Shows this viewer in a window, and returns when that is closed. Call it on the main thread.
@@ -94,7 +86,10 @@ struct App {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         self.viewer.ui(ui);
-        let title = self.viewer.title();
+        let title = match &self.viewer.path {
+            Some(path) => format!("{} - Framewise", file_name(path)),
+            None => "Framewise".into(),
+        };
         if title != self.title {
             self.title.clone_from(&title);
             ui.send_viewport_cmd(ViewportCommand::Title(title));

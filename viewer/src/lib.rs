@@ -2,7 +2,7 @@
 //!
 //! - [`Overlay`] draws the last few seconds of a running engine inside its own egui window.
 //! - [`Viewer`] is the whole viewer, for a tool that has its own window.
-//! - With the `app` feature, which is on by default, `run` opens the viewer in a window.
+//! - With the `app` feature, which is on by default, `Viewer::run` opens it in a window.
 //!
 //! The crate only draws. Every figure comes from [`framewise_trace::analysis`].
 #![forbid(unsafe_code)]
@@ -28,6 +28,6 @@ mod viewer;
 mod widgets;
 
 #[cfg(feature = "app")]
-pub use app::{RunError, run};
+pub use app::RunError;
 pub use overlay::{Overlay, OverlayFeed};
 pub use viewer::Viewer;

@@ -156,7 +156,7 @@ impl Overlay {
                     )
                     .on_hover_text(&late.details)
                 }
-                None => ui.weak("No frame has been late."),
+                None => ui.label("No frame has been late."),
             };
             self.graphs(ui, &snapshot.recording);
         });
@@ -184,16 +184,16 @@ impl Overlay {
 
         frame_times(ui, &mut tracks, recording);
         ui.horizontal_wrapped(|ui| {
-            ui.weak("Occupancy");
+            ui.strong("Occupancy");
             Activity::ALL
                 .iter()
                 .for_each(|&activity| swatch(ui, activity));
         });
         graphs::occupancy(ui, &tracks, recording);
-        ui.weak("Background debt");
+        ui.strong("Background debt");
         graphs::debt(ui, &tracks, recording);
         if recording.metrics().next().is_some() {
-            ui.weak("Timers and counters");
+            ui.strong("Timers and counters");
             graphs::metrics(ui, &mut tracks, recording);
         }
     }

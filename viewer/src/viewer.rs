@@ -9,7 +9,7 @@ use framewise_trace::format::Nanos;
 
 use crate::commands::{self, Command};
 use crate::document::Document;
-use crate::loading::{Loading, file_name};
+use crate::loading::Loading;
 use crate::panels::compare::Comparison;
 use crate::panels::files::{Purpose, Request};
 use crate::panels::{self, toolbar::Toolbar};
@@ -30,7 +30,7 @@ use crate::task::Task;
 #[derive(Default)]
 pub struct Viewer {
     pub(crate) document: Option<Document>,
-    path: Option<PathBuf>,
+    pub(crate) path: Option<PathBuf>,
     loading: Option<Loading<Document>>,
     /// The frame to go to once the trace has loaded.
     wanted_frame: Option<u64>,
@@ -87,23 +87,11 @@ impl Viewer {
         self.document.as_ref().map(Document::trace)
     }
 
-    /// The number of the selected frame.
-    pub fn selected_frame(&self) -> Option<u64> {
-        Some(self.document.as_ref()?.frame()?.number)
-    }
-
     /// Whether another thread is still reading, explaining, comparing or searching.
     /// [`ui`](Self::ui) collects the results.
     pub fn is_busy(&self) -> bool {
         let document_is_busy = self.document.as_ref().is_some_and(Document::is_busy);
         self.loading.is_some() || self.comparison.is_busy() || document_is_busy
-    }
-
-    /// A title for the window.
-    pub fn title(&self) -> String {
-        self.path.as_ref().map_or("Framewise".into(), |path| {
-            format!("{} - Framewise", file_name(path))
-        })
     }
 
     /// Draws the viewer over all of `ui`, and handles its keys and dropped files.

@@ -14,7 +14,7 @@ use framewise_trace::format::{Nanos, Unit};
 use framewise_viewer::Viewer;
 
 /// How many places in the trace are viewed at each zoom.
-const PLACES: u32 = 20;
+const PLACES: usize = 20;
 
 /// Opens a large trace in the viewer, with no window, and builds views of 1920 by 1080 points.
 #[derive(Parser)]
@@ -95,6 +95,8 @@ fn measure(path: &Path) -> anyhow::Result<()> {
         .trace()
         .context("the trace cannot be opened")?;
     let (items, extent) = (trace.item_count(), trace.extent());
+    let late = trace.frames().iter().filter(|frame| frame.late);
+    let late: Vec<_> = late.map(|frame| frame.number).take(PLACES).collect();
     println!(
         "{items} items: on screen after {opened:.2?}, every late frame explained after {:.2?}",
         start.elapsed()
@@ -108,21 +110,34 @@ fn measure(path: &Path) -> anyhow::Result<()> {
     let mut worst = Duration::ZERO;
     let lengths = std::iter::successors(Some(extent.end - extent.start), |length| Some(length / 2));
     for length in lengths.take_while(|&length: &Nanos| length >= 200) {
-        let view = |_| {
+        let views = (0..PLACES).map(|_| {
             let from = rng.u64(extent.start..=extent.end - length);
             window.viewer.set_view(from..from + length);
             window.draw()
-        };
-        let mut views: Vec<_> = (0..PLACES).map(view).collect();
-        views.sort();
-        let (median, (longest, triangles)) = (views[views.len() / 2].0, views[views.len() - 1]);
-        let length = quantity(length as f64, Unit::Nanoseconds);
-        println!("{length:>10} {median:>10.2?} {longest:>10.2?} {triangles:>10}");
-        worst = worst.max(longest);
+        });
+        worst = worst.max(report(&quantity(length as f64, Unit::Nanoseconds), views));
     }
+    // Going to a frame also explains it.
+    let steps = late.into_iter().map(|number| {
+        window.viewer.go_to_frame(number);
+        window.draw()
+    });
+    worst = worst.max(report("late frame", steps));
     let peak = peak_memory().map_or("unknown".into(), |bytes| {
         format!("{} MB", bytes / 1_000_000)
     });
     println!("worst view {worst:.2?} of processor time, peak memory {peak}");
     Ok(())
+}
+
+/// Prints a row of the table, and returns its worst time.
+fn report(name: &str, views: impl Iterator<Item = (Duration, usize)>) -> Duration {
+    let mut views: Vec<_> = views.collect();
+    views.sort();
+    let Some(&(longest, triangles)) = views.last() else {
+        return Duration::ZERO;
+    };
+    let median = views[views.len() / 2].0;
+    println!("{name:>10} {median:>10.2?} {longest:>10.2?} {triangles:>10}");
+    longest
 }

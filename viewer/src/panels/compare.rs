@@ -93,6 +93,8 @@ impl Comparison {
             *self = Self::default();
         }
         ui.add(Label::new(RichText::new(text).strong()).truncate());
+        let note = RichText::new("framewise diff takes more runs.");
+        ui.add(Label::new(note.weak()).truncate());
     }
 
     pub fn ui(

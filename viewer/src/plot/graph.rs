@@ -9,6 +9,8 @@ use crate::theme::{self, Palette};
 
 /// How many columns away a thin spike still answers to the pointer.
 const REACH: usize = 4;
+/// The least distance between two labels of a scale, in points.
+const TICK_HEIGHT: f32 = 11.0;
 
 /// One value and the time that it holds for, or the summary of several.
 #[derive(Clone, Copy, Debug)]
@@ -206,7 +208,11 @@ pub fn draw_scale(painter: &Painter, plot: Rect, shown: Bounds, unit: Unit, pale
         }
         intervals += 1.0;
     };
-    for value in ticks.values() {
+    let apart = (ticks.step / shown.span()) as f32 * plot.height();
+    for value in ticks
+        .values()
+        .step_by((TICK_HEIGHT / apart).ceil().max(1.0) as usize)
+    {
         let y = y_of(value, shown, plot.y_range());
         painter.hline(plot.x_range(), y, (1.0, palette.grid));
         let at = pos2(plot.left(), y) - vec2(4.0, 0.0);

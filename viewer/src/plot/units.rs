@@ -88,6 +88,8 @@ impl Ticks {
     pub fn new(low: f64, high: f64, intervals: f64, unit: Unit) -> Self {
         let prefix = prefix(low.abs().max(high.abs()), unit);
         let step = round_up((high - low) / intervals.max(1.0) / prefix.0) * prefix.0;
+        let indivisible = matches!(unit, Unit::Nanoseconds | Unit::Bytes) && high - low >= 1.0;
+        let step = if indivisible { step.max(1.0) } else { step };
         Self {
             low,
             high,
@@ -151,6 +153,7 @@ mod tests {
             ["0", "20 ms", "40 ms"]
         );
         assert_eq!(labels(0.0, 5.3e6, Unit::Bytes), ["0", "2 MiB", "4 MiB"]);
+        assert_eq!(labels(0.0, 1.0, Unit::Bytes), ["0", "1 B"]);
         assert_eq!(labels(-6.0, 6.0, Unit::Count), ["-5", "0", "5"]);
         assert_eq!(
             labels(0.0, 0.3, Unit::Percent),

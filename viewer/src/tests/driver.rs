@@ -65,7 +65,7 @@ impl Driver {
     }
 
     pub fn frame(&self) -> Option<u64> {
-        self.harness.state().selected_frame()
+        Some(self.harness.state().document.as_ref()?.frame()?.number)
     }
 
     /// Runs until no thread is busy and no repaint is wanted. It fails if the UI never rests.

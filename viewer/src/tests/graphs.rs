@@ -1,7 +1,9 @@
-use egui::{Key, Rangef, vec2};
+use egui::{Key, Rangef, Rect, pos2, vec2};
+use framewise_trace::format::Unit;
 
 use super::driver::{Driver, texts, triangles};
 use super::fixture::{MS, SPIKE, WORST, start_of};
+use crate::plot::{Bounds, draw_scale};
 use crate::theme::DARK;
 
 /// The heights that a graph's track covers.
@@ -50,6 +52,30 @@ fn a_graph_grows_at_once_and_shrinks_smoothly() {
     assert!((41..9000).contains(&on_the_way), "{on_the_way}");
     driver.settle();
     assert_eq!(ticks(&driver, "draw calls"), ["0", "20", "40"]);
+}
+
+#[test]
+fn the_labels_of_a_scale_never_overlap() {
+    let plot = Rect::from_min_size(pos2(60.0, 10.0), vec2(100.0, 34.0));
+    let ctx = egui::Context::default();
+    for high in 1..200 {
+        let shown = Bounds {
+            low: 64.6,
+            high: 64.6 + f64::from(high) * 0.04,
+        };
+        let output = ctx.run_ui(Default::default(), |ui| {
+            draw_scale(ui.painter(), plot, shown, Unit::Percent, &DARK)
+        });
+        let labels = texts(&output);
+        output.drop_without_applying_deltas();
+        assert!(labels.len() >= 2, "{shown:?}");
+        for pair in labels.windows(2) {
+            assert!(
+                pair[0].1.center().y - pair[1].1.center().y > 10.0,
+                "{pair:?}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -44,7 +44,14 @@ fn opens_a_typed_path_and_later_offers_it_as_a_recent_file() {
     let path = driver.save("harbour.fwtrace", &fixture::file(MS));
     driver.type_into("Path", &format!(" \"{}\" ", path.display()));
     driver.press(Key::Enter);
-    assert_eq!(driver.viewer().title(), "harbour.fwtrace - Framewise");
+    assert!(
+        driver
+            .viewer()
+            .path
+            .as_ref()
+            .unwrap()
+            .ends_with("harbour.fwtrace")
+    );
     driver.click("File");
     driver.click("Close");
     assert_eq!(driver.frame(), None);

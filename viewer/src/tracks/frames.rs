@@ -1,6 +1,6 @@
 //! Frame times as bars, with the budget and the late frames marked.
 
-use egui::{Align2, Id, Rangef, Rect, Ui, pos2};
+use egui::{Align2, Id, Rangef, Rect, Ui, pos2, vec2};
 use framewise_trace::analysis::{FrameInfo, Trace};
 use framewise_trace::format::Unit;
 
@@ -62,6 +62,11 @@ pub fn bars(ui: &Ui, tracks: &mut Tracks, track: &Track, graph: &Graph, frames: 
             Align2::RIGHT_TOP
         };
         let area = align.anchor_size(pos2(track.plot.right() - 4.0, y(budget)), label.size());
+        track.painter.rect_filled(
+            area.expand2(vec2(3.0, -1.0)),
+            2.0,
+            palette.plot.gamma_multiply(0.8),
+        );
         track.painter.galley(area.min, label, palette.text);
     }
 }

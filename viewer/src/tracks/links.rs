@@ -12,6 +12,8 @@ use crate::theme::Palette;
 
 /// The most arrows from one selected item.
 const MOST_ARROWS: usize = 48;
+/// The width, in points, from which a bar holds both its name and a cause's number.
+const ROOM_FOR_BADGE: f32 = 160.0;
 
 /// Where each span is on the screen, even if it is scrolled out of sight.
 pub struct Places<'t> {
@@ -107,16 +109,33 @@ pub fn causes(painter: &Painter, places: &Places, explanation: &Explanation, pal
         let Some(bar) = bar.filter(|bar| bar.x_range().intersects(places.axis.screen)) else {
             continue;
         };
-        painter.rect_stroke(bar, 1.0, (2.0, palette.late), StrokeKind::Outside);
+        let roomy = bar.width() > ROOM_FOR_BADGE;
+        // The side of a cause that begins inside its span would strike through the span's name.
+        let entry = cause.span.entry.and_then(|id| places.trace.entry(id));
+        let open_left =
+            roomy && entry.is_some_and(|entry| places.axis.x(entry.start()) < bar.left() - 2.0);
+        let shown = painter.clip_rect();
+        painter
+            .with_clip_rect(if open_left {
+                shown.with_min_x(bar.left())
+            } else {
+                shown
+            })
+            .rect_stroke(bar, 1.0, (2.0, palette.late), StrokeKind::Outside);
         // Inside a bar that has room, and else beside it, so that it never hides a thin one.
-        let x = bar.right() + if bar.width() > 60.0 { -10.0 } else { 11.0 };
+        let x = bar.right() + if roomy { -10.0 } else { 11.0 };
         let screen = places.axis.screen;
-        let mut at = pos2(
+        let at = pos2(
             x.min(screen.max - 10.0).max(screen.min + 10.0),
             bar.center().y,
         );
-        while badges.iter().any(|(other, _)| other.distance(at) < 16.0) {
-            at.x -= 18.0;
+        // Earlier badges make way to the left, so that a row of them reads in order.
+        let mut taken = at;
+        for (other, _) in badges.iter_mut().rev() {
+            if other.distance(taken) < 16.0 {
+                other.x = taken.x - 18.0;
+                taken = *other;
+            }
         }
         badges.push((at, rank));
     }

@@ -87,7 +87,7 @@ impl<'a> RowView<'a> {
             if faded || x.span() < MARKS_FROM {
                 continue;
             }
-            let ink = if weight == 0.0 {
+            let ink = if fill == palette.idle {
                 palette.weak
             } else {
                 theme::text_on(fill)

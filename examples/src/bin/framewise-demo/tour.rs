@@ -73,7 +73,9 @@ fn print_worst(trace: &Trace, explained: usize) -> io::Result<()> {
 #[cfg(feature = "window")]
 fn open_viewer(trace: &Path) {
     eprintln!("\nOpening {} in the viewer.", trace.display());
-    if let Err(error) = framewise_viewer::run(trace) {
+    let mut viewer = framewise_viewer::Viewer::new();
+    viewer.open(trace);
+    if let Err(error) = viewer.run() {
         eprintln!("The viewer did not open: {error}.");
         suggest_viewer(trace);
     }
