@@ -1,7 +1,7 @@
 //! Each kind of cause, and the cases that look like another.
 
 use framewise_trace::analysis::CauseKind::*;
-use framewise_trace::format::{Event, Level, Log, MarkKind, Release, SpanKind};
+use framewise_trace::format::{Event, Level, Log, MarkKind, Release, SpanKind, WaitCall};
 
 use crate::script::*;
 
@@ -216,6 +216,37 @@ fn completing_a_background_job_is_blamed_on_the_wait_whoever_runs_it() {
 }
 
 #[test]
+fn an_engine_that_polls_already_is_not_told_to_poll() {
+    let trace = among_ordinary(|s| {
+        let bake = s.item(MAIN, "bake", 510..23_990).background().id();
+        if let SpanKind::Wait(wait) = &mut s.wait(MAIN, 500..24_000, Some(bake)).kind {
+            wait.call = WaitCall::Deferred;
+        }
+        s.end_frame(24_000);
+    })
+    .trace();
+    let cause = assert_cause(&trace, WaitedOnBackground, Some("bake"), 20.0);
+    assert!(cause.sentence.contains("stood still") && cause.remedy.contains("with_patience"));
+    assert_eq!(trace.summary().late_by_cause[0].remedy, cause.remedy);
+}
+
+#[test]
+fn a_frame_that_is_barely_longer_than_usual_has_no_cause() {
+    let causes = |after| {
+        let trace = among(
+            |s| wide_frame(s, &[MAIN, WORKER], 12),
+            |s| {
+                let end = fan_out(s, &[MAIN, WORKER], 12);
+                s.wait(MAIN, 100..end + 10, None);
+                s.end_frame(end + after);
+            },
+        );
+        explain(&trace.trace()).causes.len()
+    };
+    assert_eq!((causes(300), causes(1500)), (0, 1));
+}
+
+#[test]
 fn an_edge_to_a_background_job_names_both_ends() {
     for runner in [MAIN, OTHER_WORKER] {
         let trace = among_ordinary(|s| {
@@ -264,6 +295,37 @@ fn samples_tell_sleeping_from_being_preempted() {
     assert_cause(&trace.trace(), UndeclaredBlocking, Some("physics"), 20.0);
     let trace = among_ordinary(|s| long_physics(s, |s| s.preempted(WORKER, 1000..21_000)));
     assert_cause(&trace.trace(), Preempted, Some("physics"), 20.0);
+}
+
+#[test]
+fn preempted_time_is_neither_work_nor_span() {
+    let trace = among_ordinary(|s| long_physics(s, |s| s.preempted(WORKER, 1000..21_000))).trace();
+    let (late, ordinary) = (explain(&trace), trace.explain(&trace.frames()[0]));
+    assert_eq!((late.work, late.span), (ordinary.work, ordinary.span));
+}
+
+#[test]
+fn jobs_that_push_each_other_off_the_cores_are_blamed_themselves() {
+    // Three threads, each of which is off its core for two thirds of every item.
+    let crowded = |s: &mut Script, rounds: u64| {
+        let end = 100 + rounds * 1500;
+        for start in (100..end).step_by(1500) {
+            for thread in [MAIN, WORKER, OTHER_WORKER] {
+                s.item(thread, "rays", start..start + 1500).scheduled(100);
+                s.preempted(thread, start + 250..start + 1250);
+            }
+        }
+        s.wait(MAIN, 100..end + 10, None);
+        s.end_frame(end + 10);
+    };
+    let first_cause = |cores| {
+        let mut script = among(|s| crowded(s, 2), |s| crowded(s, 20));
+        script.cores = cores;
+        explain(&script.trace()).causes[0].kind
+    };
+    assert_eq!(first_cause(1), MoreWork);
+    // They left two cores free, so something else had those.
+    assert_eq!(first_cause(3), Preempted);
 }
 
 #[test]

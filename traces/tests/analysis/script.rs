@@ -25,6 +25,8 @@ pub struct Script {
     pub events: Vec<Event>,
     pub frame: u32,
     pub origin: Nanos,
+    /// Zero stands for a number that is not known.
+    pub cores: u32,
     names: Vec<String>,
     jobs: u64,
     /// Time off the core that no span accounts for, and whether it was voluntary.
@@ -283,6 +285,7 @@ impl Script {
     pub fn unsampled(self) -> Trace {
         let mut header = Header::default();
         (header.settings.workers, header.settings.capacity) = (2, 64);
+        header.hardware.cores = self.cores;
         Trace::from_events(header, self.events)
     }
 

@@ -3,7 +3,7 @@
 use super::CauseKind;
 use super::baseline::Baseline;
 use super::ledger::{Account, Charge, Ledger, background_account};
-use super::off_core::{NOTICEABLE, scale};
+use super::off_core::{NOTICEABLE, on_core, scale};
 use super::path::is_background;
 use super::profile::{Narrow, Profile};
 use crate::analysis::model::NameId;
@@ -12,6 +12,9 @@ use crate::format::{Nanos, ThreadRole};
 
 /// A cause that added less than one part in this many of the largest is left out.
 const NEGLIGIBLE: Nanos = 20;
+
+/// An on-time frame that exceeds an ordinary one by less than one part in this many is ordinary.
+const ORDINARY_SPREAD: Nanos = 10;
 
 /// A job needs this many more items than usual, and half as many again, to count as more work.
 const FEWEST_EXTRA_ITEMS: u64 = 3;
@@ -72,8 +75,18 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
+    /// Whether the frame differs from the ordinary ones by no more than they do from each other.
+    pub fn is_ordinary(&self) -> bool {
+        let usual = self.baseline.usual(|other| other.duration);
+        let excess = self.profile.duration.saturating_sub(usual);
+        !self.frame.late && !self.frame.open && excess < usual / ORDINARY_SPREAD
+    }
+
     /// The time that each account added, largest first.
     pub fn blame(&self, narrows: &[Narrow<'_>]) -> Vec<(Account, Charge)> {
+        if self.is_ordinary() {
+            return Vec::new();
+        }
         let Comparison {
             profile, baseline, ..
         } = *self;
@@ -95,6 +108,7 @@ impl Comparison<'_> {
         }
         let usual = baseline.usual(|other| other.queueing + time_in_jobs(&other.path));
         self.blame_other_threads(&mut added, serial.saturating_sub(usual), narrows);
+        self.blame_crowding(&mut added);
         self.blame_full_ring(&mut added);
         self.rank(added)
     }
@@ -152,6 +166,38 @@ impl Comparison<'_> {
             }
         }
         ledger
+    }
+
+    /// With more threads than cores, jobs that grow push each other off the cores. Nothing else can
+    /// have had more of the cores than the recorded threads left free, so the rest of the preempted
+    /// time is their own doing. Each job's growth takes its share of that.
+    fn blame_crowding(&self, added: &mut Ledger) {
+        let (preempted, cores) = (
+            (CauseKind::Preempted, None),
+            self.trace.header().hardware.cores,
+        );
+        if added.time(preempted) == 0 || cores == 0 || self.baseline.is_empty() {
+            return;
+        }
+        let used = (self.trace.lanes()).map(|lane| on_core(lane, self.frame.time()));
+        let used = used.fold(0, Nanos::saturating_add);
+        let free = (self.profile.duration.saturating_mul(cores.into())).saturating_sub(used);
+        let crowded =
+            (self.profile.path.time(preempted).saturating_sub(free)).min(added.time(preempted));
+        let mut grown = Ledger::default();
+        for (&account, charge) in &self.profile.everywhere.0 {
+            if let (CauseKind::SlowJob, Some(name)) = account {
+                let growth = Growth::new(name, self.profile, self.baseline);
+                let extra = charge.of(growth.beyond_usual(charge.time));
+                add_growth(&mut grown, name, growth, extra);
+            }
+        }
+        let all = used.max(grown.total());
+        for (account, charge) in grown.0 {
+            let moved = scale(crowded, charge.time, all);
+            added.add(account, charge.of(moved));
+            (added.0.entry(preempted)).and_modify(|charge| charge.time -= moved);
+        }
     }
 
     /// While a thread makes room, the path may run through the same jobs on another thread.

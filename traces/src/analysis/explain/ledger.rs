@@ -74,6 +74,14 @@ impl Charge {
     }
 }
 
+/// The part of some time in code for which that code was not to blame.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Excused {
+    /// In a marked wait.
+    pub external: Nanos,
+    pub preempted: Nanos,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ledger(pub HashMap<Account, Charge>);
 
@@ -96,14 +104,13 @@ impl Ledger {
         }
     }
 
-    /// Charges time in a frame job, or with no `item` in a thread's own code. Returns how much of
-    /// it was in a marked wait.
+    /// Charges time in a frame job, or with no `item` in a thread's own code.
     pub fn add_code(
         &mut self,
         lane: Lane<'_>,
         time: Range<Nanos>,
         item: Option<Entry<'_>>,
-    ) -> Nanos {
+    ) -> Excused {
         // Most of a large trace is short items, so they take a short cut.
         let length = time.end - time.start;
         if let Some(item) = item.filter(|_| length < NOTICEABLE)
@@ -111,10 +118,10 @@ impl Ledger {
             && length <= total.longest
         {
             total.time = total.time.saturating_add(length);
-            return 0;
+            return Excused::default();
         }
         let matters = |timer: &&TimerSpan| timer.external || item.is_none();
-        let (mut end, mut external) = (time.end, 0);
+        let (mut end, mut excused) = (time.end, Excused::default());
         while end > time.start {
             // A marked wait outranks a timer, and an inner timer an outer one.
             let around = lane.timers_in(end - 1..end).take(MOST_TIMERS);
@@ -129,14 +136,15 @@ impl Ledger {
                 }
             };
             if timer.is_some_and(|timer| timer.external) {
-                external += end - start;
+                excused.external += end - start;
             }
-            self.add_piece(lane, start..end, item, timer);
+            excused.preempted += self.add_piece(lane, start..end, item, timer);
             end = start;
         }
-        external
+        excused
     }
 
+    /// Returns how much of it the thread was preempted.
     #[inline]
     fn add_piece(
         &mut self,
@@ -144,14 +152,15 @@ impl Ledger {
         time: Range<Nanos>,
         item: Option<Entry<'_>>,
         timer: Option<&TimerSpan>,
-    ) {
+    ) -> Nanos {
         let mut charge = Charge::new(lane, time.clone(), item);
         let mut name = item.map(Entry::name_id);
         if let Some(timer) = timer {
             (charge.site, name) = (Some(timer.site), Some(lane.trace().names.of(timer.site)));
             if timer.external {
                 charge.waiter = item.map(Entry::id);
-                return self.add((CauseKind::ExternalWait, name), charge);
+                self.add((CauseKind::ExternalWait, name), charge);
+                return 0;
             }
         }
         let off = off_core(lane, time);
@@ -169,6 +178,7 @@ impl Ledger {
         charge.longest = charge.time;
         let kind = item.map_or(CauseKind::OutsideJobs, |_| CauseKind::SlowJob);
         self.add((kind, name), charge);
+        off.preempted
     }
 }
 

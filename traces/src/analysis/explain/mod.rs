@@ -43,11 +43,12 @@ pub struct Explanation {
     pub headline: String,
     /// The median duration of the frames that it was compared with, if there were any.
     pub ordinary: Option<Nanos>,
-    /// What added to it, largest first. A cut frame has none.
+    /// What added to it, largest first. A cut frame has none, nor has an ordinary one.
     pub causes: Vec<Cause>,
     /// Its critical path, from its begin to its end with no gap. A cut frame has none.
     pub path: Vec<Segment>,
-    /// The time of its frame jobs on all threads, and of the engine's own code on the path.
+    /// The time of its frame jobs on all threads, and of the engine's own code on the path, less
+    /// the time for which they were preempted.
     pub work: Nanos,
     /// The time that it would take at least, with any number of cores.
     pub span: Nanos,
@@ -210,6 +211,9 @@ impl Comparison<'_> {
 
     fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        if self.is_ordinary() {
+            notes.push("It took no longer than ordinary frames do, so nothing is to blame.".into());
+        }
         if self.baseline.is_empty() {
             notes.push(
                 "The trace has no ordinary frame to compare with, so each cause is given all of its \

@@ -30,15 +30,30 @@ pub(super) fn off_core(lane: Lane<'_>, time: Range<Nanos>) -> OffCore {
         return off;
     }
     off.unsampled = time.end - time.start;
-    let samples = lane.usage();
-    let reached = samples.partition_point(|sample| sample.time <= time.start);
-    let pairs = samples[reached.saturating_sub(1)..].array_windows();
-    for [before, after] in pairs.take_while(|[before, _]| before.time < time.end) {
+    for [before, after] in samples_around(lane, &time) {
         let shared = overlap(&time, &(before.time..after.time));
         off.unsampled -= shared;
         off.add(lane, before, after, shared);
     }
     off
+}
+
+/// The processor time that a thread used during `time`, as far as it lies between samples.
+pub(super) fn on_core(lane: Lane<'_>, time: Range<Nanos>) -> Nanos {
+    let used = |[before, after]: &[Usage; 2]| {
+        let elapsed = after.time - before.time;
+        let cpu = after.cpu.saturating_sub(before.cpu).min(elapsed);
+        scale(cpu, overlap(&time, &(before.time..after.time)), elapsed)
+    };
+    samples_around(lane, &time).map(used).sum()
+}
+
+/// Each two neighbouring samples that have some of `time` between them.
+fn samples_around<'t>(lane: Lane<'t>, time: &Range<Nanos>) -> impl Iterator<Item = &'t [Usage; 2]> {
+    let samples = lane.usage();
+    let reached = samples.partition_point(|sample| sample.time <= time.start);
+    let pairs = samples[reached.saturating_sub(1)..].array_windows();
+    pairs.take_while(|[before, _]| before.time < time.end)
 }
 
 pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {

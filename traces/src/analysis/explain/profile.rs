@@ -93,7 +93,9 @@ impl Profile {
     fn add_step(&mut self, step: &Step<'_>, frame: &FrameInfo) -> (Part, bool) {
         let (lane, time) = (step.lane, step.time.clone());
         let part = part_of(step);
-        if !step.queued && part != Part::Waking || part == Part::Outside && step.delayed.is_some() {
+        let is_serial =
+            !step.queued && part != Part::Waking || part == Part::Outside && step.delayed.is_some();
+        if is_serial {
             self.span += step.duration();
         }
         let waiter = step.delayed.filter(|delayed| delayed.is_item());
@@ -119,9 +121,12 @@ impl Profile {
         } else if let Some(item) = owner.filter(|&item| is_background(item)) {
             self.path.add(background_account(item, frame), charge());
         } else if step.is_outside_jobs() || step.entry.is_some_and(Entry::is_item) {
-            let external = self.path.add_code(lane, time, step.entry);
+            let excused = self.path.add_code(lane, time, step.entry);
+            if is_serial {
+                self.span -= excused.preempted;
+            }
             if step.entry.is_none() {
-                self.work += step.duration() - external;
+                self.work += step.duration() - excused.external - excused.preempted;
             }
             return (part, step.entry.is_some());
         } else if step.entry.is_some_and(is_blocking) {
@@ -155,12 +160,13 @@ impl Profile {
                     if is_first {
                         *self.items.entry(entry.name_id()).or_default() += 1;
                     }
+                    let length = stretch.time.end - stretch.time.start;
+                    let excused = self.everywhere.add_code(lane, stretch.time, Some(entry));
                     if entry.frame() == Some(frame.index) {
-                        let time = stretch.time.end - stretch.time.start;
+                        let time = length - excused.preempted;
                         self.work = self.work.saturating_add(time);
                         self.span = self.span.max(time);
                     }
-                    self.everywhere.add_code(lane, stretch.time, Some(entry));
                 }
                 Shape::Item(_) if frame.runs_on(lane.thread()) => {
                     let charge = Charge::new(lane, stretch.time, Some(entry));

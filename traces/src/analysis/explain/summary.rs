@@ -63,7 +63,7 @@ pub struct Finding {
     pub remedy: String,
 }
 
-type Groups<'t> = BTreeMap<Account, Vec<(&'t FrameInfo, Nanos, Option<SiteId>)>>;
+type Groups<'t> = BTreeMap<Account, Vec<(&'t FrameInfo, Charge)>>;
 
 #[derive(Default)]
 struct Sorted<'t> {
@@ -114,11 +114,10 @@ impl Trace {
         let mut sorted = Sorted::default();
         for frame in frames {
             let add = |groups: &mut Groups<'t>, account: Account, charge: &Charge| {
-                let site = charge.site.filter(|_| account.1.is_some());
                 groups
                     .entry(account)
                     .or_default()
-                    .push((frame, charge.time, site));
+                    .push((frame, charge.clone()));
             };
             if frame.late {
                 match self.blame(frame).first() {
@@ -141,18 +140,22 @@ impl Trace {
         sentence: impl Fn(&Finding, &FrameInfo) -> String,
     ) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for ((kind, _), mut frames) in groups {
-            frames.sort_by_key(|&(_, time, _)| Reverse(time));
-            let (worst_frame, worst, site) = frames[0];
+        for ((kind, name), mut frames) in groups {
+            frames.sort_by_key(|(_, charge)| Reverse(charge.time));
+            let (worst_frame, worst) = &frames[0];
+            let site = worst.site.filter(|_| name.is_some());
             let mut finding = Finding {
                 kind,
                 job: site.map(|site| self.name(site).to_owned()),
                 site,
                 frames: frames.iter().map(|(frame, ..)| frame.number).collect(),
-                worst,
-                time: frames.iter().map(|f| f.1).fold(0, Nanos::saturating_add),
+                worst: worst.time,
+                time: frames
+                    .iter()
+                    .map(|f| f.1.time)
+                    .fold(0, Nanos::saturating_add),
                 sentence: String::new(),
-                remedy: remedy(self, worst_frame, kind, site.is_some()),
+                remedy: remedy(self, worst_frame, kind, worst),
             };
             finding.sentence = sentence(&finding, worst_frame);
             findings.push(finding);

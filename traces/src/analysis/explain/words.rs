@@ -7,7 +7,7 @@ use super::ledger::{Account, Charge};
 use super::{Cause, CauseKind};
 use crate::analysis::report::{counted, quantity};
 use crate::analysis::{Entry, FrameInfo, Trace};
-use crate::format::{Nanos, SiteId, ThreadId, Unit};
+use crate::format::{Nanos, SiteId, ThreadId, Unit, WaitCall};
 
 /// Displays a duration in a fitting unit.
 pub(super) struct Time(pub Nanos);
@@ -56,7 +56,7 @@ impl Comparison<'_> {
             time: charge.time,
             span: charge.span.clone(),
             sentence: self.what_happened(account, charge) + &self.doubt(account),
-            remedy: remedy(trace, self.frame, kind, charge.site.is_some()),
+            remedy: remedy(trace, self.frame, kind, charge),
         }
     }
 
@@ -87,6 +87,10 @@ impl Comparison<'_> {
                 waiter.map_or("Frame work went without help".into(), |job| format!(
                     "The frame job {job} stood ready"
                 )),
+            ),
+            CauseKind::WaitedOnBackground if lost_patience(trace, charge) => format!(
+                "The background job {job} had stood still for so many polls that `Deferred` \
+                 finished it, which took {time}."
             ),
             CauseKind::WaitedOnBackground => format!(
                 "{} waited {time} for the background job {job}.",
@@ -189,7 +193,14 @@ impl Comparison<'_> {
     }
 }
 
-pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, has_name: bool) -> String {
+/// Whether the wait was `Deferred`'s, for a job that was being polled as it should be.
+fn lost_patience(trace: &Trace, charge: &Charge) -> bool {
+    let wait = charge.span.entry.and_then(|id| trace.entry(id)?.wait());
+    wait.is_some_and(|wait| wait.call == WaitCall::Deferred)
+}
+
+pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: &Charge) -> String {
+    let has_name = charge.site.is_some();
     let (settings, cores) = (&trace.header().settings, trace.header().hardware.cores);
     let text = match kind {
         CauseKind::SlowJob => {
@@ -216,6 +227,10 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, has_name
         CauseKind::WorkersInBackground => {
             "Call `checkpoint` in it, or make it a parallel job with no `batch`, which the guard \
              keeps short. If it cannot be split, use `idle_workers`."
+        }
+        CauseKind::WaitedOnBackground if lost_patience(trace, charge) => {
+            "The background tier is behind: give it less work or more workers, leave idle time \
+             between frames, or use `Deferred::with_patience`."
         }
         CauseKind::WaitedOnBackground => {
             "Poll it instead of completing it: `Deferred` hands the result over once it is ready."
