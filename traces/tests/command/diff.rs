@@ -79,6 +79,23 @@ fn a_slower_job_is_found_under_a_larger_drift() {
     assert!(found.count() >= 36);
 }
 
+/// A neighbour slows the first job by half, in a share of the frames that differs from run to run.
+#[test]
+fn a_slower_job_is_found_by_its_floor_where_its_median_is_noise() {
+    let runs = |physics| {
+        [10, 45, 20, 40, 35].map(|disturbed: u64| {
+            let mut game = Game::default();
+            game.jobs[0].1 = physics;
+            game.hitches = (100..100 + disturbed).map(|n| (n, physics / 2)).collect();
+            let trace = Trace::from_events(game::header(), game.events());
+            Run::of(&trace, &Options::default()).unwrap()
+        })
+    };
+    let diff = Diff::between(&runs(MS), &runs(MS * 115 / 100), &Options::default());
+    let found: Vec<_> = diff.regressions().map(|c| c.measure.to_string()).collect();
+    assert_eq!(found, ["job_time[physics] floor"]);
+}
+
 #[test]
 fn a_slowdown_of_every_job_is_not_taken_for_drift() {
     let regressions = Machine::new(0.02, 0.01).regressions([1.2; 5]);

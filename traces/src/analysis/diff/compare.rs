@@ -32,13 +32,15 @@ pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> 
         (row.measure.kind, row.measure.statistic) == (MetricKind::FrameTime, Statistic::P50)
     });
     let negligible = median_frame.map_or(0.0, |row| row.centres()[0]) * NEGLIGIBLE_PART_OF_FRAME;
-    let drift = Drift::of(&rows, base.len() + new.len(), negligible, comparisons);
+    let drifts = [Statistic::Typical, Statistic::Floor].map(|statistic| {
+        let rows = rows.iter().filter(|row| row.measure.statistic == statistic);
+        Drift::of(rows, base.len() + new.len(), negligible, comparisons)
+    });
 
     let judge = |row: &Row| {
         let plain = row.estimate(|_| 0.0);
-        let estimate = drift
-            .as_ref()
-            .and_then(|drift| drift.remove_from(row))
+        let estimate = (drifts.iter().flatten())
+            .find_map(|drift| drift.remove_from(row))
             .unwrap_or(plain);
         let ([base, new], unit) = (row.centres(), row.readings[0].unit);
         let (change, margin) = (estimate.difference.exp_m1(), estimate.margin(comparisons));
@@ -66,6 +68,17 @@ pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> 
         }
     };
     let mut changes: Vec<_> = rows.iter().map(judge).collect();
+    // A floor comes right after its typical value. Where both tell the same news, it is told once.
+    changes.dedup_by(|floor, typical| {
+        floor.measure.statistic == Statistic::Floor
+            && (floor.measure.kind, &floor.measure.subject, floor.verdict)
+                == (
+                    typical.measure.kind,
+                    &typical.measure.subject,
+                    typical.verdict,
+                )
+            && floor.verdict != Verdict::Same
+    });
     changes.sort_by(|a, b| {
         a.verdict
             .cmp(&b.verdict)
@@ -144,10 +157,18 @@ struct Drift<'r> {
 
 impl<'r> Drift<'r> {
     /// `None` if there are too few jobs, or if most jobs clearly changed: that is no drift.
-    fn of(rows: &[Row<'r>], runs: usize, negligible: f64, comparisons: usize) -> Option<Drift<'r>> {
+    fn of<'a>(
+        rows: impl Iterator<Item = &'a Row<'r>>,
+        runs: usize,
+        negligible: f64,
+        comparisons: usize,
+    ) -> Option<Drift<'r>>
+    where
+        'r: 'a,
+    {
         let is_witness =
             |row: &&Row| row.is_frame_job_in_all(runs) && row.centres()[0] > negligible;
-        let witnesses: Vec<_> = rows.iter().filter(is_witness).collect();
+        let witnesses: Vec<_> = rows.filter(is_witness).collect();
         let changed = witnesses
             .iter()
             .filter(|row| row.estimate(|_| 0.0).is_clear(comparisons));

@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::analysis::{MetricKind, Stats};
 
+/// The floor is the fastest but one in this many, so that a freak frame does not set it.
+const FRAMES_FOR_EACH_BELOW_FLOOR: usize = 50;
+
 /// One statistic of one metric.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -23,6 +26,9 @@ pub enum Statistic {
     /// The median of the frames where the metric is not zero, times their share of all frames. It
     /// ignores hitches, and still sees a job that runs in few frames.
     Typical,
+    /// The 2nd percentile of the frames where the metric is not zero. A shared machine only ever
+    /// adds time, so this is far steadier there, but it sees only the cheapest frames.
+    Floor,
     /// The mean.
     Mean,
     /// The median.
@@ -38,6 +44,7 @@ impl Statistic {
     pub fn key(self) -> &'static str {
         match self {
             Statistic::Typical => "typical",
+            Statistic::Floor => "floor",
             Statistic::Mean => "mean",
             Statistic::P50 => "p50",
             Statistic::P95 => "p95",
@@ -50,7 +57,9 @@ impl Statistic {
         use MetricKind as Kind;
         match kind {
             Kind::FrameTime => &[Statistic::P50, Statistic::P95, Statistic::P99],
-            Kind::FrameWork | Kind::JobTime | Kind::Timer => &[Statistic::Typical],
+            Kind::FrameWork | Kind::JobTime | Kind::Timer => {
+                &[Statistic::Typical, Statistic::Floor]
+            }
             Kind::QueueDelay | Kind::ExternalWait => &[Statistic::Typical],
             Kind::JobCount | Kind::Counter | Kind::Backlog | Kind::BacklogAge => &[Statistic::Mean],
             Kind::BackgroundItems | Kind::BlockedTime => &[Statistic::Mean],
@@ -59,12 +68,20 @@ impl Statistic {
     }
 
     pub(super) fn of(self, values: &[f64]) -> f64 {
-        let counts = |value: &f64| self != Statistic::Typical || *value != 0.0;
-        let Some(stats) = Stats::of(values.iter().copied().filter(counts)) else {
+        let zero_counts = !matches!(self, Statistic::Typical | Statistic::Floor);
+        let counted = values.iter().copied();
+        let mut counted: Vec<_> = counted
+            .filter(|&value| zero_counts || value != 0.0)
+            .collect();
+        let Some(stats) = Stats::of_slice(&mut counted) else {
             return 0.0;
         };
         match self {
             Statistic::Typical => stats.p50 * stats.count as f64 / values.len() as f64,
+            Statistic::Floor => {
+                let rank = stats.count / FRAMES_FOR_EACH_BELOW_FLOOR;
+                *counted.select_nth_unstable_by(rank, f64::total_cmp).1
+            }
             Statistic::Mean => stats.mean,
             Statistic::P50 => stats.p50,
             Statistic::P95 => stats.p95,

@@ -25,6 +25,7 @@ impl Diff {
             .partition(|change| change.verdict == Verdict::Same);
         same.retain(|change| all || change.measure.kind == MetricKind::FrameTime);
         same.sort_by_key(|change| &change.measure);
+        let shown = || changed.iter().chain(&same).copied();
         report.table(
             [
                 Text("verdict"),
@@ -34,8 +35,18 @@ impl Diff {
                 Number("change"),
                 Number("interval"),
             ],
-            changed.into_iter().chain(same).map(row),
+            shown().map(row),
         );
+        let differs_from_ratio = |change: &Change| {
+            change.measure.kind == MetricKind::JobTime
+                && change.base > 0.0
+                && (change.new / change.base - 1.0 - change.change).abs() > 0.005
+        };
+        if shown().any(differs_from_ratio) {
+            report.lines([
+                "A job's change leaves out the drift in speed that all jobs share.".to_owned(),
+            ]);
+        }
 
         let jobs = [("appeared", &self.appeared), ("vanished", &self.vanished)];
         let jobs = jobs.into_iter().filter(|(_, jobs)| !jobs.is_empty());
@@ -50,7 +61,8 @@ impl Diff {
 }
 
 fn row(change: &Change) -> [String; 6] {
-    let percent = |fraction: f64| format!("{:+.1}%", 100.0 * fraction);
+    // Adding zero turns -0.0 into 0.0.
+    let percent = |fraction: f64| format!("{:+.1}%", (1e3 * fraction).round() / 10.0 + 0.0);
     let (low, high) = change.interval.clone().into_inner();
     let (size, interval) = if change.base == 0.0 && change.new > 0.0 {
         ("from zero".to_owned(), String::new())

@@ -72,9 +72,13 @@ impl Run {
             if !has_ratio || is_absent {
                 continue;
             }
+            let is_job = kind == MetricKind::JobTime;
+            let follows_machine = is_job && !subject.is_some_and(|job| background.contains(job));
             for &statistic in Statistic::for_kind(kind) {
-                let follows_machine = kind == MetricKind::JobTime
-                    && !subject.is_some_and(|job| background.contains(job));
+                // How much of a background job falls in one frame is a matter of chance.
+                if statistic == Statistic::Floor && is_job && !follows_machine {
+                    continue;
+                }
                 let (value, unit) = (statistic.of(&values), metric.unit());
                 let blocks = values.chunks(values.len().div_ceil(BLOCKS).max(1));
                 let blocks: Vec<_> = blocks.map(|block| statistic.of(block)).collect();
