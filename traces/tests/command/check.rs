@@ -121,6 +121,8 @@ fn a_mistake_in_a_budget_is_never_a_pass() {
             "takes a time with its unit",
         ),
         ("metric = 'frame_time'; max = 16.6ms", "line 3"),
+        ("metric = 'frame_time'; max =\u{a0}'1s'", "no-break space"),
+        ("metric = “frame_time”; max = '1s'", "curly quotes"),
         ("metric = 'frame_time'; max = '16,6ms'", "has a comma"),
         ("metric = 'frame_time'; max = '60fps'", "unknown unit"),
         (
@@ -221,14 +223,8 @@ fn a_first_budget_file_passes_its_trace_and_fails_a_worse_one() {
     let slower = folder
         .run("check slower.fwtrace --budgets first.toml --json")
         .json(1);
-    assert_eq!(
-        column(&slower["violations"], "job"),
-        json!(["audio", "audio"])
-    );
-    assert_eq!(
-        column(&slower["violations"], "phase"),
-        json!(["loading", "playing"])
-    );
+    assert_eq!(column(&slower["violations"], "job"), json!(["audio"]));
+    assert_eq!(column(&slower["violations"], "phase"), json!(["playing"]));
 
     let first = fs::read(folder.path("first.toml")).unwrap();
     folder

@@ -11,7 +11,8 @@ use crate::format::Priority;
 /// One interrupt can cost this much, so a tighter limit would fail at random.
 const LEAST_LIMIT_NS: f64 = 100_000.0;
 
-/// A phase with fewer frames has no percentiles to speak of, and only its median is limited.
+/// Fewer frames have no percentiles to speak of, and only their median is limited. Where they are
+/// a minor phase, such as loading, its jobs vary too much from run to run to be limited at all.
 const LEAST_FRAMES_FOR_TAILS: usize = 40;
 
 /// The text of a budget file that a good `trace` passes, with `headroom` to spare (0.5 is 50%).
@@ -59,16 +60,18 @@ fn phase_budgets(
         .iter()
         .filter(|job| job.priority == Priority::Background);
     let background: BTreeSet<_> = background.map(|job| job.name.as_str()).collect();
+    let is_short = frames.len() < LEAST_FRAMES_FOR_TAILS;
+    let is_minor = frames.len() * 2 < trace.frames().len() && phase.is_some();
     let mut text = String::new();
     for metric in trace.metrics().all() {
         let bounds: &[Bound] = match metric.kind() {
-            MetricKind::FrameTime if frames.len() >= LEAST_FRAMES_FOR_TAILS => {
-                &[Bound::P50, Bound::P95, Bound::P99]
-            }
+            MetricKind::FrameTime if is_short => &[Bound::P50],
+            MetricKind::FrameTime => &[Bound::P50, Bound::P95, Bound::P99],
+            _ if is_short && is_minor => continue,
             MetricKind::JobTime if metric.subject().is_some_and(|job| background.contains(job)) => {
                 continue;
             }
-            MetricKind::FrameTime | MetricKind::JobTime | MetricKind::Timer => &[Bound::P50],
+            MetricKind::JobTime | MetricKind::Timer => &[Bound::P50],
             _ => continue,
         };
         let stats = Stats::of(frames.iter().filter_map(|frame| metric.value(frame)));

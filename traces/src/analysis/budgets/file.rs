@@ -231,7 +231,15 @@ impl<'a> Lines<'a> {
         let text = line
             .and_then(|line| self.text.lines().nth(line - 1))
             .unwrap_or_default();
+        // Text that was pasted from a document has these, and they are hard to see.
+        let hint = if text.contains(['\u{a0}', '\u{202f}']) {
+            " (the line has a no-break space: type a plain one)"
+        } else if text.contains(['“', '”', '‘', '’']) {
+            " (the line has curly quotes: type straight ones)"
+        } else {
+            ""
+        };
         let text: String = text.trim().chars().take(80).collect();
-        BudgetError::new(line, format!("{}, at `{text}`", error.message()))
+        BudgetError::new(line, format!("{}, at `{text}`{hint}", error.message()))
     }
 }
