@@ -105,6 +105,10 @@ impl Plan {
         let threads = jobs.worker_count() + 1;
         let fans_to_fill_time =
             || time.div_duration_f32(fan_cost(sky)) as usize * threads.min(cores);
+        if jobs.worker_count() == 0 {
+            // The frame thread runs the backlog too, which would be a second fault in a long frame.
+            jobs.complete(sky.bake(jobs, || false))?;
+        }
         let mut plan = Self::default();
         match fault.kind {
             FaultKind::SlowJob if fault.frame.is_multiple_of(2) => {
