@@ -106,7 +106,7 @@ impl<'t> Lane<'t> {
     }
 
     /// Its samples of processor use, by time.
-    pub fn usage(self) -> &'t [Usage] {
+    pub(crate) fn usage(self) -> &'t [Usage] {
         &self.data.usage
     }
 

@@ -208,13 +208,13 @@ impl Trace {
     }
 
     /// The log lines that belong to a frame, by time.
-    pub fn logs_of(&self, frame: &FrameInfo) -> impl Iterator<Item = &Log> + use<'_> {
+    pub(crate) fn logs_of(&self, frame: &FrameInfo) -> impl Iterator<Item = &Log> + use<'_> {
         let index = Some(frame.index);
         self.logs.iter().filter(move |log| log.frame == index)
     }
 
     /// Every value given to a counter, by time.
-    pub fn counters(&self) -> &[Counter] {
+    pub(crate) fn counters(&self) -> &[Counter] {
         &self.counters
     }
 

@@ -10,7 +10,10 @@ use std::fmt;
 
 use comfy_table::{CellAlignment, presets};
 
-pub use escape::{printable, write_json};
+// What is hidden here is for the command, and is no part of the API.
+pub use escape::printable;
+#[doc(hidden)]
+pub use escape::write_json;
 pub use quantity::quantity;
 
 /// Lines and tables. It displays as text for a terminal.
@@ -22,6 +25,7 @@ pub struct Report {
 /// A column of a table, with its title.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Column {
     /// Aligned to the left.
     Text(&'static str),
@@ -45,11 +49,13 @@ impl Column {
 
 impl Report {
     /// Adds a heading.
+    #[doc(hidden)]
     pub fn heading(&mut self, text: impl Into<String>) {
         self.blocks.push(Block::Heading(text.into()));
     }
 
     /// Adds a group of lines, unless there are none. Markdown shows several as a list.
+    #[doc(hidden)]
     pub fn lines(&mut self, lines: impl IntoIterator<Item = String>) {
         let lines: Vec<_> = lines.into_iter().collect();
         if !lines.is_empty() {
@@ -58,6 +64,7 @@ impl Report {
     }
 
     /// Adds a table, unless it has no rows.
+    #[doc(hidden)]
     pub fn table<const N: usize>(
         &mut self,
         columns: [Column; N],
@@ -149,6 +156,7 @@ impl fmt::Display for Report {
 }
 
 /// As in "1 frame" and "2 frames".
+#[doc(hidden)]
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -51,6 +51,7 @@ fn widen(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
 
 impl Series {
     /// Makes a series of points in any order.
+    #[doc(hidden)]
     pub fn new(mut points: Vec<(Nanos, f64)>) -> Series {
         points.sort_by_key(|point| point.0);
         points.shrink_to_fit();
@@ -69,7 +70,7 @@ impl Series {
     }
 
     /// Its points, by time.
-    pub fn points(&self) -> &[(Nanos, f64)] {
+    pub(crate) fn points(&self) -> &[(Nanos, f64)] {
         &self.points
     }
 
