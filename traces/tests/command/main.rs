@@ -6,6 +6,7 @@ mod export;
 mod files;
 mod game;
 mod reading;
+mod samples;
 mod text;
 
 use std::ffi::OsStr;
