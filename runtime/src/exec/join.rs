@@ -3,7 +3,8 @@
 //! The second half of each join in progress sits in its caller's stack frame, in a list that only
 //! the caller's thread sees. A job keeps just a few of them on offer as real jobs: the oldest, which
 //! are the largest. When one is taken, the next is offered. So a deep recursion schedules almost
-//! nothing, and idle threads still always find a large piece.
+//! nothing, and idle threads still always find a large piece. While nobody takes them it offers
+//! fewer, since the offers made grow with the depth to the power of the number kept.
 
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -27,11 +28,16 @@ use crate::recorder::Site;
 use crate::sync::atomic::AtomicI32;
 use crate::sync::atomic::Ordering::Relaxed;
 
+/// The halves that stay on offer although nobody has been taking them.
+const LEAST_OFFERED: i32 = 2;
+
 /// The joins in progress in one job.
 pub(crate) struct Halves {
     newest: Cell<*const Header>,
     /// How many more to put on offer. Relaxed throughout: it only paces the offers.
     wanted: AtomicI32,
+    /// How many fewer are offered, for lack of takers.
+    withheld: Cell<i32>,
 }
 
 impl Halves {
@@ -40,6 +46,7 @@ impl Halves {
         Self {
             newest: Cell::new(ptr::null()),
             wanted: AtomicI32::new(wanted),
+            withheld: Cell::new(0),
         }
     }
 }
@@ -251,9 +258,8 @@ impl Active {
     fn take_back(&self, key: Key) -> bool {
         let cx = self.cx();
         let unclaimed = cx.withdraw(key);
-        if unclaimed {
-            self.halves.wanted.fetch_add(1, Relaxed);
-        } else {
+        self.renew_offer(unclaimed);
+        if !unclaimed {
             // It fails only for a job that has dependencies, or is on this thread's stack.
             let waited = cx.wait(Target::Job(key), WaitCall::Join);
             debug_assert!(waited.is_ok());
@@ -262,6 +268,25 @@ impl Active {
             cx.obligations().truncate(cx.obligations().len() - 1);
         }
         unclaimed
+    }
+
+    /// Decides how many halves to offer next, once one has come off offer.
+    fn renew_offer(&self, unclaimed: bool) {
+        let Halves {
+            newest,
+            wanted,
+            withheld,
+        } = &self.halves;
+        // The taker of a half has asked for the next one itself.
+        let returned = withheld.get() + i32::from(unclaimed);
+        let most_withheld = (self.cx().core.limits.offered_halves - LEAST_OFFERED).max(0);
+        let starts_afresh = !unclaimed || newest.get().is_null();
+        withheld.set(if starts_afresh {
+            0
+        } else {
+            returned.min(most_withheld)
+        });
+        wanted.fetch_add(returned - withheld.get(), Relaxed);
     }
 }
 

@@ -13,7 +13,8 @@ pub(super) struct Spin {
 }
 
 impl Spin {
-    /// Waits a moment. Returns false once the thread should sleep instead.
+    /// Waits a moment. Returns false once the thread should sleep instead, which is at once when
+    /// a paced frame ends.
     ///
     /// The pause is about a microsecond. A thread that looked more often would keep taking the
     /// queue's cache line from the thread that is filling it.
@@ -22,7 +23,8 @@ impl Spin {
             return false;
         }
         let (now, microsecond) = (core.recorder.now(), core.limits.microsecond);
-        if now.wrapping_sub(*self.since.get_or_insert(now)) > SPIN * microsecond {
+        let since = *self.since.get_or_insert(now);
+        if now.wrapping_sub(since) > SPIN * microsecond || core.recorder.rest_began_after(since) {
             return false;
         }
         while core.recorder.now().wrapping_sub(now) < microsecond {

@@ -53,6 +53,7 @@ impl Recorder {
 
     fn begin(&self, number: Option<u64>) -> Frame {
         let (thread, start) = self.frame_boundary(self.engine_log().as_ref());
+        self.0.pace.frame_began(start);
         let sequence = self.0.frames.next_sequence();
         let probe = self.0.probe.upgrade();
         let summary = Summary {
@@ -120,6 +121,9 @@ impl Drop for Frame {
         let log = self.recorder.engine_log();
         let (end_thread, now) = self.recorder.frame_boundary(log.as_ref());
         let end = now.max(self.summary.start);
+        if shared.frames.newest() == Some(self.summary.index()) {
+            shared.pace.newest_frame_ended(end);
+        }
         if let Some(log) = log
             && let Some(probe) = shared.probe.upgrade()
         {

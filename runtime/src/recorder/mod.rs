@@ -14,6 +14,7 @@ mod lane_reader;
 #[cfg(feature = "log")]
 mod log_adapter;
 mod name;
+mod pace;
 mod profilers;
 mod record;
 mod releaser;
@@ -63,6 +64,7 @@ use clock::Clock;
 use flight::Flight;
 use frame_table::FrameTable;
 use lane::Lanes;
+use pace::Pace;
 use profilers::Profilers;
 use settings::ReportHandler;
 use stream::Stream;
@@ -98,6 +100,7 @@ struct Shared {
     probe: Weak<dyn Probe>,
     lanes: Lanes,
     frames: Arc<FrameTable>,
+    pace: Pace,
     /// In nanoseconds.
     budget: AtomicU64,
     keys: Mutex<Vec<Key>>,
@@ -126,6 +129,7 @@ impl Recorder {
         };
         settings.ring_events = ring_events as u32;
         let recorder = Self(Arc::new(Shared {
+            pace: Pace::new(&clock),
             clock,
             recording: config.recording,
             settings,
@@ -157,6 +161,11 @@ impl Recorder {
     /// Ends the stream, makes the saves that are waiting, and joins the recorder's threads.
     pub(crate) fn close(&self) {
         self.0.threads.close();
+    }
+
+    /// Whether a frame has ended since `time`, and the next is not expected for a while.
+    pub(crate) fn rest_began_after(&self, time: Ticks) -> bool {
+        self.0.pace.rest_began_after(time)
     }
 
     #[inline]

@@ -59,6 +59,8 @@ fn main() -> anyhow::Result<()> {
     if workloads.is_empty() {
         workloads = Workload::value_variants().to_vec();
     }
+    // Tracy's threads cannot be stopped, and would disturb whatever came after.
+    workloads.sort_by_key(|workload| matches!(workload, Workload::Recording));
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let threads = threads.unwrap_or(cores.max(2));
     let tbb = tbb::NAME
