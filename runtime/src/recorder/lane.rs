@@ -97,6 +97,14 @@ impl Lanes {
         self.all.lock().clone()
     }
 
+    /// Calls `f` while holding every lock here.
+    #[cfg(all(test, not(loom)))]
+    pub(super) fn while_locked<R>(&self, f: impl FnOnce() -> R) -> R {
+        let all = self.all.lock();
+        let _owners: Vec<_> = all.iter().map(|lane| lane.owner.lock()).collect();
+        f()
+    }
+
     /// Gives the calling thread a lane until it calls `release`.
     pub(super) fn acquire(&self, role: ThreadRole, now: Ticks) -> (Arc<Lane>, Handover) {
         let thread = std::thread::current();

@@ -205,3 +205,35 @@ fn a_save_during_writing_gives_each_item_whole_and_once() {
         assert_eq!(different.len(), numbers.len(), "{numbers:?}");
     }
 }
+
+/// R1.
+#[test]
+fn a_thread_records_while_a_reader_holds_every_lock() {
+    use std::sync::mpsc;
+
+    let (recorder, log) = recorder(8);
+    let (locked, is_locked) = mpsc::channel();
+    let (recorded, has_recorded) = mpsc::channel();
+    let shared = recorder.0.clone();
+    let reader = std::thread::spawn(move || {
+        let _keys = shared.keys.lock();
+        shared.lanes.while_locked(|| {
+            locked.send(()).unwrap();
+            has_recorded.recv_timeout(Duration::from_secs(60))
+        })
+    });
+    is_locked.recv().unwrap();
+    let frame = recorder.begin_frame();
+    log.begin_item(&plain_item(1), recorder.now());
+    drop(recorder.timer("timer"));
+    recorder.counter("draws", Unit::Count).add(1.0);
+    recorder.log(Level::Info, "line");
+    log.end_item(recorder.now(), false);
+    drop(frame);
+    let _ = recorded.send(());
+    assert_eq!(
+        reader.join().unwrap(),
+        Ok(()),
+        "recording waited for a lock"
+    );
+}

@@ -178,7 +178,9 @@ fn a_panic_is_saved_even_if_the_process_then_aborts() {
         panic!("out of video memory");
     }
     if let Some(folder) = child_folder() {
-        let (jobs, _) = start(1, FlightRecorder::new(folder.join("hitches")));
+        // Printing a backtrace can take so long that the frame would count as stalled.
+        let flight = FlightRecorder::new(folder.join("hitches")).stall_after(None);
+        let (jobs, _) = start(1, flight);
         let _frame = jobs.begin_frame_numbered(12);
         let _ = jobs.wait(jobs.job("upload").spawn(|| fatal()));
         return;

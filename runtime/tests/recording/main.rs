@@ -12,3 +12,4 @@ mod rings;
 mod saving;
 mod streaming;
 mod support;
+mod waits;

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
+use framewise_trace::format::{Damage, Reader};
+
 use crate::support::*;
 
 #[test]
@@ -39,6 +41,37 @@ fn saves_made_while_jobs_run_hold_each_item_once() {
         let items = Trace::read(&file.unwrap()).items("work");
         let tags: std::collections::HashSet<_> = items.iter().map(|item| item.tag).collect();
         assert_eq!(tags.len(), items.len());
+    }
+}
+
+/// R5.
+#[test]
+fn a_saved_file_that_is_cut_or_damaged_gives_its_whole_chunks_and_says_what_is_lost() {
+    let jobs = scheduler(0);
+    run_frame(&jobs, 0, 10_000);
+    let mut file = Vec::new();
+    jobs.recorder().write_to(&mut file).unwrap();
+    let whole = Trace::read(&file).events;
+    let read = |file: &[u8]| -> (usize, Damage) {
+        let mut reader = Reader::new(file).unwrap();
+        let mut written = whole.iter();
+        let mut count = 0;
+        for event in reader.by_ref() {
+            assert!(written.any(|other| *other == event), "{event:?} is made up");
+            count += 1;
+        }
+        (count, reader.finish().unwrap())
+    };
+
+    let middle = file.len() / 2;
+    let (kept, damage) = read(&file[..middle]);
+    assert!(damage.truncated && kept > whole.len() / 4);
+    for at in middle..middle + 8 {
+        file[at] ^= 1;
+        let (kept, damage) = read(&file);
+        assert!(!damage.is_none() && kept > whole.len() / 2);
+        assert_eq!(kept + damage.lost_events() as usize, whole.len());
+        file[at] ^= 1;
     }
 }
 

@@ -1,7 +1,7 @@
 //! Streaming a whole run to a file.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use framewise::{Level, RecorderReport};
 use framewise_trace::format::{Event, Reader};
@@ -14,14 +14,6 @@ fn items_so_far(path: &std::path::Path) -> usize {
     events
         .filter(|event| matches!(event, Event::Item(_)))
         .count()
-}
-
-fn wait_until(mut done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !done() {
-        assert!(start.elapsed() < PATIENCE);
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 #[test]

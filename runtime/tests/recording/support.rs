@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use framewise::{Builder, RecorderReport, Scheduler, Spawner};
@@ -23,6 +23,14 @@ pub fn with_reports(builder: Builder) -> (Scheduler, Receiver<RecorderReport>) {
     let (sender, reports) = mpsc::channel();
     let builder = builder.on_recorder_report(move |report| drop(sender.send(report)));
     (builder.build().unwrap(), reports)
+}
+
+pub fn wait_until(mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < PATIENCE);
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// Runs one frame of `count` jobs called "work", tagged from `first_tag` on.
