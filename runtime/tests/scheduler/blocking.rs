@@ -4,26 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use framewise::Priority::{Background, High, Normal};
-use framewise::{Priority, Spawner};
 use framewise_trace::format::{MarkKind, SpanKind};
 
 use crate::support::*;
-
-/// A job that blocks at `gate`, and then notes "continued".
-fn spawn_blocked(jobs: &Spawner, priority: Priority, gate: &Gate, order: &Order) {
-    let (blocked, continued) = (gate.job(), order.job("continued"));
-    jobs.job("blocker")
-        .priority(priority)
-        .spawn(move || (framewise::blocking(blocked), continued()).1);
-}
-
-fn await_seat_wait(jobs: &Spawner) {
-    eventually(|| {
-        spans(jobs)
-            .iter()
-            .any(|span| span.kind == SpanKind::SeatWait && span.end.is_none())
-    });
-}
 
 #[test]
 fn outside_a_job_the_free_functions_do_the_plain_thing() {
@@ -101,15 +84,23 @@ fn w3_a_join_keeps_its_seat_from_new_work_but_not_from_a_job_that_can_continue()
         let _open = (io.opener(), half.opener());
         spawn_blocked(&jobs, Normal, &io, &order);
         io.await_arrivals(1);
-        let stolen = half.clone();
+        let first = Gate::new();
+        let (own, stolen) = (first.job(), half.job());
         jobs.job("joiner")
-            .spawn(move || _ = framewise::join(|| stolen.await_arrivals(1), || stolen.pass()));
+            .spawn(move || _ = framewise::join(own, stolen));
         half.await_arrivals(1);
-        await_parked(&jobs, 1);
 
         let new = order.spawn(&jobs, "new", High);
+        let seats_given = || {
+            marks(&jobs)
+                .iter()
+                .filter(|mark| matches!(mark, MarkKind::SeatGiven(_)))
+                .count()
+        };
+        let before = seats_given();
+        first.open();
         await_parked(&jobs, 1);
-        assert!(!jobs.is_completed(new));
+        assert!(seats_given() == before && !jobs.is_completed(new));
         io.open();
         jobs.wait(new).unwrap();
         assert_eq!(order.get(), ["continued", "new"]);

@@ -454,8 +454,10 @@ fn j7_a_thread_with_no_helper_seat_runs_only_its_own_work_and_takes_the_next_fre
 
             let queued = jobs.job("queued").spawn_task(framewise::current_seat);
             let handle = queued.handle();
+            let jobs = &jobs;
+            s.spawn(move || jobs.complete_only(handle).unwrap());
             let waiter = s.spawn(|| queued.complete());
-            await_parked(&jobs, 1);
+            await_parked(jobs, 2);
             assert!(!jobs.is_completed(handle));
             gate.open();
             assert_eq!(waiter.join().unwrap(), Ok(Some(0)));

@@ -12,6 +12,7 @@ mod jobs;
 mod loops;
 mod random;
 mod reported_faults;
+mod streaks;
 mod support;
 mod taking;
 mod waiting;

@@ -291,3 +291,19 @@ pub fn on_pool_thread() -> bool {
         .name()
         .is_some_and(|name| name.starts_with("fw-"))
 }
+
+/// A job that blocks at `gate`, and then notes "continued".
+pub fn spawn_blocked(jobs: &Spawner, priority: Priority, gate: &Gate, order: &Order) {
+    let (blocked, continued) = (gate.job(), order.job("continued"));
+    jobs.job("blocker")
+        .priority(priority)
+        .spawn(move || (framewise::blocking(blocked), continued()).1);
+}
+
+pub fn await_seat_wait(jobs: &Spawner) {
+    eventually(|| {
+        spans(jobs)
+            .iter()
+            .any(|span| span.kind == SpanKind::SeatWait && span.end.is_none())
+    });
+}
