@@ -30,6 +30,10 @@ pub use pacer::Pacer;
 pub use render::Bird;
 pub use world::World;
 
+/// The manual's examples, as tests.
 #[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/scheduling.md")]
+#[doc = include_str!("../../docs/blocking.md")]
 #[doc = include_str!("../../docs/from-rayon.md")]
-struct ComingFromRayon;
+struct Manual;
