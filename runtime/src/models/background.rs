@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::harness::{Gate, check, pool, with};
+use super::harness::{Gate, check, pool, set_up, spawn, with};
+use crate::pool::background::Background;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{JobBuilder, Priority, Spawner};
@@ -25,6 +26,17 @@ fn two_workers_run_one_background_job_at_a_time() {
                 jobs.wait(handle).unwrap();
             }
         });
+    });
+}
+
+/// Two workers seldom reach for the place in the same moment, so this starts from there.
+#[test]
+fn two_threads_that_reach_for_the_last_place_do_not_both_get_it() {
+    check(3, || {
+        let limit = Arc::new(Background::new(2, 4));
+        let shared = limit.clone();
+        let continuer = spawn(move || shared.try_take_place_to_continue());
+        assert_ne!(limit.try_take_place_to_start(), continuer.join().unwrap());
     });
 }
 
@@ -56,6 +68,29 @@ fn a_background_job_leaves_the_reserved_worker_to_the_frame() {
             background(jobs).spawn(gate.waiter());
             jobs.job("frame").spawn(gate.opener());
             gate.wait();
+        });
+    });
+}
+
+/// The frame job leaves the reserved worker searching, so the second job wakes nobody, and yet
+/// that worker may not take it. The place comes free meanwhile, and its holder goes on to `held`.
+#[test]
+fn a_background_job_scheduled_while_only_the_reserved_worker_is_awake_is_run() {
+    check(1, || {
+        with(pool(2).capacity(4), |jobs| {
+            let [started, first_ends, awake, second_ran] = [(); 4].map(|()| Gate::default());
+            let held = set_up(|| {
+                let (start, wait) = (started.opener(), first_ends.waiter());
+                let first = background(jobs).spawn(move || _ = (start(), wait()));
+                started.wait();
+                jobs.job("held").after(first).spawn(second_ran.waiter())
+            });
+            set_up(|| jobs.job("frame").spawn(awake.opener()));
+            awake.wait();
+            background(jobs).spawn(second_ran.opener());
+            first_ends.opener()();
+            second_ran.wait();
+            set_up(|| jobs.wait(held).unwrap());
         });
     });
 }

@@ -1,9 +1,12 @@
 //! The lock-free containers on their own. A `Fifo` is the ring, and what spills from it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::harness::{Plain, check, spawn};
 use crate::lockfree::{Fifo, Pool};
+use crate::pool::inbox::INBOX_CAPACITY;
+use crate::pool::seat::Seats;
 
 fn push(fifo: &Fifo, value: u64) {
     fifo.push(value, |_| true, || 8);
@@ -79,5 +82,31 @@ fn a_free_stack_lends_each_element_to_one_thread() {
         });
         let held = [take(&pool), other.join().unwrap(), take(&pool)];
         assert_eq!(sorted(held.into_iter().map(u64::from)), [0, 1, 2]);
+    });
+}
+
+/// An entry may go to both threads, but never to neither.
+#[test]
+fn an_inbox_that_is_refilled_under_a_thief_loses_no_entry() {
+    const ROOM: u64 = INBOX_CAPACITY as u64;
+    check(3, || {
+        let (seats, jobs) = (
+            Arc::new(Seats::new(1, 0, 0)),
+            [(); 2].map(|()| Plain::default()),
+        );
+        let (shared, described) = (seats.clone(), jobs.clone());
+        let thief = spawn(move || {
+            let entry = shared.inbox(0, 0).steal()?.0;
+            assert_eq!(described[(entry / ROOM) as usize].get(), 1);
+            Some(entry)
+        });
+        let (inbox, mut taken) = (seats.inbox(0, 0), BTreeSet::new());
+        for (round, job) in (0..).zip(&jobs) {
+            job.add_one();
+            inbox.fill(&Vec::from_iter(round * ROOM..(round + 1) * ROOM));
+            taken.extend(std::iter::from_fn(|| Some(inbox.pop()?.0)));
+        }
+        taken.extend(thief.join().unwrap());
+        assert!(taken.into_iter().eq(0..2 * ROOM) && inbox.is_empty());
     });
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once};
+use std::{env, fmt};
 
 use loom::sync::{Condvar, Mutex};
 
@@ -14,33 +15,30 @@ use crate::{Builder, Scheduler, Spawner};
 /// Far more steps than any model takes, so only a thread that spins for ever reaches it.
 const MOST_STEPS: usize = 20_000;
 
-/// How far a search goes: each run has at most this many of both.
-#[derive(Clone, Copy)]
-pub(super) struct Bound {
-    preemptions: usize,
-    stale_loads: usize,
-}
-
-/// Runs `model` in every order within each of `bounds`, as (preemptions, stale loads).
+/// Runs `model` in every order with at most `preemptions`, and one load of an out-of-date value.
 pub(super) fn check(preemptions: usize, model: impl Fn() + Copy + Send + Sync + 'static) {
     end_at_first_panic();
-    let var = |name, or| std::env::var(name).map_or(or, |v| v.parse().unwrap());
-    let bound = Bound {
-        preemptions: var("P", preemptions),
-        stale_loads: var("S", 1),
-    };
+    let extra = |name| env::var(name).map_or(0, |text| text.parse().expect("a whole number"));
+    let preemptions = preemptions + extra("FRAMEWISE_EXTRA_PREEMPTIONS");
+    let stale_loads = 1 + extra("FRAMEWISE_EXTRA_STALE_LOADS");
     let mut loom = loom::model::Builder::new();
-    loom.preemption_bound = Some(bound.preemptions);
+    loom.preemption_bound = Some(preemptions);
     loom.max_branches = MOST_STEPS;
     let runs = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&runs);
     loom.check(move || {
         counted.fetch_add(1, Relaxed);
-        STALE_LOADS_LEFT.set(bound.stale_loads);
+        STALE_LOADS_LEFT.set(stale_loads);
         // The stack of loom's first thread cannot be enlarged.
         spawn(model);
     });
-    print!("{runs:?} runs: ");
+    report(format_args!("{runs:?} runs, bound {preemptions}"));
+}
+
+/// Not `eprintln`, whose output the test harness would hold back.
+fn report(what: fmt::Arguments<'_>) {
+    let test = std::thread::current();
+    let _ = writeln!(std::io::stderr(), "{}: {what}", test.name().unwrap_or(""));
 }
 
 /// The scheduler catches panics in jobs, and would catch loom's reports with them.
@@ -48,8 +46,7 @@ fn end_at_first_panic() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         std::panic::set_hook(Box::new(|panic| {
-            // Not `eprintln`, whose output the test harness would hold back.
-            let _ = writeln!(std::io::stderr(), "FAILED\n{panic}");
+            report(format_args!("FAILED, {panic}"));
             std::process::exit(101);
         }));
     });
@@ -76,6 +73,20 @@ pub(super) fn with(settings: Builder, model: impl FnOnce(&Spawner)) {
     let jobs = settings.build().unwrap();
     model(&jobs);
     loom::stop_exploring();
+}
+
+/// Runs `f` in one order only, so that the search is spent on what follows.
+pub(super) fn set_up<R>(f: impl FnOnce() -> R) -> R {
+    loom::stop_exploring();
+    let result = f();
+    loom::explore();
+    result
+}
+
+/// Returns when the threads that exist have all gone as far as they can.
+pub(super) fn let_others_sleep() {
+    // Loom runs the oldest thread that can run, so a new one goes last.
+    set_up(|| spawn(|| ()).join().unwrap());
 }
 
 pub(super) fn spawn<T: Send + 'static>(

@@ -10,5 +10,6 @@ mod harness;
 mod parking;
 mod reuse;
 mod scopes;
+mod search;
 mod seats;
 mod shutdown;

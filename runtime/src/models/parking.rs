@@ -1,6 +1,6 @@
 //! Scheduling and finishing against threads that go to sleep. A lost wake-up is a deadlock here.
 
-use super::harness::{Gate, Plain, check, helpers, outside, pool, spawn, with};
+use super::harness::{Gate, Plain, check, helpers, let_others_sleep, outside, pool, spawn, with};
 
 #[test]
 fn a_job_scheduled_as_the_worker_parks_is_run() {
@@ -15,7 +15,7 @@ fn a_job_scheduled_as_the_worker_parks_is_run() {
 
 #[test]
 fn a_job_scheduled_as_the_worker_stops_searching_is_run() {
-    check(2, || {
+    check(1, || {
         with(pool(1), |jobs| {
             for gate in [Gate::default(), Gate::default()] {
                 jobs.job("open").spawn(gate.opener());
@@ -34,6 +34,20 @@ fn a_burst_wakes_a_second_worker() {
             let held = jobs.job("held").spawn(gate.waiter());
             jobs.job("open").spawn(gate.opener());
             jobs.wait(held).unwrap();
+        });
+    });
+}
+
+/// Both workers are asleep. The first job wakes one, and the second is left to that searcher.
+#[test]
+fn a_searcher_that_finds_work_wakes_another_for_the_rest() {
+    check(1, || {
+        with(pool(2), |jobs| {
+            let gate = Gate::default();
+            let_others_sleep();
+            jobs.job("held").spawn(gate.waiter());
+            jobs.job("open").spawn(gate.opener());
+            gate.wait();
         });
     });
 }

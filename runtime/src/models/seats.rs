@@ -15,22 +15,20 @@ fn one_helper_seat() -> Builder {
     pool(0).max_threads(1)
 }
 
-fn block_until_another_job_has_run(priority: Priority) {
-    with(with_a_stand_in(), |jobs| {
-        let (seat, gate) = (Plain::default(), Gate::default());
-        let (sit, wait) = (seat.adder(), gate.waiter());
-        let blocker = jobs.job("blocker").priority(priority);
-        let blocker = blocker.spawn(move || _ = (sit(), blocking(wait), sit()));
-        let (sit, open) = (seat.adder(), gate.opener());
-        jobs.job("opener").spawn(move || _ = (open(), sit()));
-        jobs.wait(blocker).unwrap();
-        assert_eq!(seat.get(), 3);
-    });
-}
-
 #[test]
 fn a_blocked_job_gets_its_seat_back_from_a_stand_in() {
-    check(1, || block_until_another_job_has_run(Priority::High));
+    check(1, || {
+        with(with_a_stand_in(), |jobs| {
+            let (seat, gate) = (Plain::default(), Gate::default());
+            let (sit, wait) = (seat.adder(), gate.waiter());
+            let blocker = jobs.job("blocker").priority(Priority::High);
+            let blocker = blocker.spawn(move || _ = (sit(), blocking(wait), sit()));
+            let (sit, open) = (seat.adder(), gate.opener());
+            jobs.job("opener").spawn(move || _ = (open(), sit()));
+            jobs.wait(blocker).unwrap();
+            assert_eq!(seat.get(), 3);
+        });
+    });
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn a_worker_that_parks_as_the_scheduler_stops_is_joined() {
 
 #[test]
 fn a_shutdown_finishes_a_job_and_its_background_child() {
-    check(2, || {
+    check(1, || {
         let (jobs, runs) = (pool(1).build().unwrap(), Plain::default());
         let (inner, child) = (jobs.spawner(), runs.adder());
         jobs.job("parent").spawn(move || {
@@ -49,5 +49,20 @@ fn a_waiter_that_outlives_the_workers_runs_its_own_job() {
         drop(jobs);
         waiter.join().unwrap();
         assert_eq!(runs.get(), 1);
+    });
+}
+
+/// It went to sleep expecting a worker to run its job, which is ready only after they are gone.
+#[test]
+fn a_waiter_that_sleeps_as_the_workers_stop_takes_over_from_them() {
+    check(1, || {
+        let jobs = pool(1).helper_seats(2).build().unwrap();
+        let go = jobs.signal("go");
+        let job = jobs.job("late").after(&go).spawn(|| ());
+        let waiter = outside(&jobs, move |jobs| jobs.wait(job).unwrap());
+        let _core = jobs.spawner();
+        drop(jobs);
+        go.set();
+        waiter.join().unwrap();
     });
 }

@@ -178,3 +178,30 @@ impl Summary {
         }
     }
 }
+
+#[cfg(all(test, loom))]
+mod loom_tests {
+    use super::*;
+
+    fn summary(sequence: u64) -> Summary {
+        Summary::unpack(sequence, [sequence + 10; 8])
+    }
+
+    #[test]
+    fn a_frame_overwritten_during_a_save_is_whole_or_not_found() {
+        loom::model(|| {
+            let table = loom::sync::Arc::new(FrameTable::new(1));
+            let reader = loom::thread::spawn({
+                let table = table.clone();
+                move || table.find(0)
+            });
+            table.store(&summary(0));
+            table.store(&summary(1));
+            let found = reader.join().unwrap();
+            assert!(
+                found.is_none_or(|frame| frame.number == summary(0).number),
+                "torn"
+            );
+        });
+    }
+}

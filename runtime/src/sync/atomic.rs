@@ -1,10 +1,15 @@
-//! Loom's atomics, with a bound on out-of-date loads.
+//! Loom's atomics, with two changes to its search. `models::search` tests both.
 //!
 //! Loom bounds preemptions, but tries every combination of old values that loads may return. For a
 //! whole scheduler that is far too many, so a model says how many such loads one run may have.
+//!
+//! Loom tries a write before the last access to its word, and before no other. So a thread that
+//! loads and then writes, as each `fetch_update` does, hides the loads of other threads, and the
+//! runs in which those see the write are never tried. Here each reader leaves a [`Trail`] too.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::sync::OnceLock;
 
 pub(crate) use loom::sync::atomic::{Ordering, fence};
 use parking_lot::Mutex;
@@ -34,23 +39,60 @@ loom::thread_local! {
 /// A value that no atomic holds. An exchange that expects it fails, and so reads the newest value.
 const NEVER_HELD: u64 = 0xA5A5_A5A5_A5A5_A5A5;
 
+/// Loom tries two threads' visits to one trail in both orders. A visit synchronises nothing.
+#[derive(Default)]
+struct Trail(loom::sync::Condvar);
+
+impl Trail {
+    fn visit(&self) {
+        self.0.notify_one();
+    }
+}
+
 struct Word {
     atomic: loom::sync::atomic::AtomicU64,
     newest: Mutex<Newest>,
+    /// One for each thread's bit.
+    trails: [OnceLock<Trail>; u8::BITS as usize],
 }
 
-#[derive(Clone, Copy)]
+/// The last write, and what has happened since. Threads are bits.
+#[derive(Default)]
 struct Newest {
     value: u64,
-    /// A bit for each thread that has read or written it.
+    /// The threads that have written it or read it.
     seen_by: u8,
+    /// The threads that have loaded from the word since, and the last of them.
+    readers: u8,
+    last_reader: u8,
     /// Whether the word has ever had a read-modify-write.
     updated: bool,
 }
 
+fn this_thread() -> u8 {
+    THREAD_BIT.with(|bit| *bit)
+}
+
 impl Word {
+    fn new(value: u64) -> Self {
+        Self {
+            atomic: loom::sync::atomic::AtomicU64::new(value),
+            newest: Mutex::new(Newest {
+                value,
+                seen_by: u8::MAX,
+                ..Newest::default()
+            }),
+            trails: Default::default(),
+        }
+    }
+
+    fn trail(&self, thread: u8) -> &Trail {
+        self.trails[thread.ilog2() as usize].get_or_init(Trail::default)
+    }
+
     fn load(&self, order: Ordering) -> u64 {
-        let me = THREAD_BIT.with(|bit| *bit);
+        let me = this_thread();
+        self.trail(me).visit();
         let may_be_stale = self.newest.lock().seen_by & me == 0;
         let value = if may_be_stale && STALE_LOADS_LEFT.get() == 0 {
             let read = self.atomic.compare_exchange(NEVER_HELD, 0, order, order);
@@ -59,8 +101,13 @@ impl Word {
             self.atomic.load(order)
         };
         let mut newest = self.newest.lock();
+        (newest.readers, newest.last_reader) = (newest.readers | me, me);
         if value == newest.value {
             newest.seen_by |= me;
+        } else if newest.seen_by & me != 0 {
+            // The case that `store` guards against, where the update came while it was preempted.
+            loom::skip_branch();
+            return newest.value;
         } else if let Some(left) = STALE_LOADS_LEFT.get().checked_sub(1) {
             STALE_LOADS_LEFT.set(left);
         } else {
@@ -70,13 +117,26 @@ impl Word {
         value
     }
 
+    /// The atomic, for a write, once loom knows of every load that the write races with.
+    fn to_write(&self) -> &loom::sync::atomic::AtomicU64 {
+        let hidden = {
+            let newest = self.newest.lock();
+            newest.readers & !newest.last_reader & !this_thread()
+        };
+        let threads = (0..u8::BITS).map(|at| 1 << at);
+        for reader in threads.filter(|thread| hidden & thread != 0) {
+            self.trail(reader).visit();
+        }
+        &self.atomic
+    }
+
     fn store(&self, value: u64, order: Ordering) {
         // Loom may order a store between another thread's read-modify-write and the value that it
         // read, which no processor does. It cannot do that to a swap.
         if self.newest.lock().updated {
-            self.atomic.swap(value, order);
+            self.to_write().swap(value, order);
         } else {
-            self.atomic.store(value, order);
+            self.to_write().store(value, order);
         }
         self.wrote(value, false);
     }
@@ -85,8 +145,9 @@ impl Word {
         let mut newest = self.newest.lock();
         *newest = Newest {
             value,
-            seen_by: THREAD_BIT.with(|bit| *bit),
+            seen_by: this_thread(),
             updated: newest.updated || by_update,
+            ..Newest::default()
         };
     }
 }
@@ -125,7 +186,7 @@ impl<T: Bits> Default for Atomic<T> {
 macro_rules! updates {
     ($($name:ident => $result:expr),*) => {$(
         pub(crate) fn $name(&self, operand: T, order: Ordering) -> T {
-            let old = self.0.atomic.$name(operand.to_bits(), order);
+            let old = self.0.to_write().$name(operand.to_bits(), order);
             self.0.wrote($result(old, operand.to_bits()), true);
             T::from_bits(old)
         }
@@ -136,14 +197,7 @@ macro_rules! updates {
 #[allow(dead_code)]
 impl<T: Bits> Atomic<T> {
     pub(crate) fn new(value: T) -> Self {
-        let value = value.to_bits();
-        let newest = Mutex::new(Newest {
-            value,
-            seen_by: u8::MAX,
-            updated: false,
-        });
-        let atomic = loom::sync::atomic::AtomicU64::new(value);
-        Self(Word { atomic, newest }, PhantomData)
+        Self(Word::new(value.to_bits()), PhantomData)
     }
 
     pub(crate) fn load(&self, order: Ordering) -> T {
@@ -171,7 +225,7 @@ impl<T: Bits> Atomic<T> {
         failure: Ordering,
     ) -> Result<T, T> {
         let (word, old, new) = (&self.0, old.to_bits(), new.to_bits());
-        let result = word.atomic.compare_exchange(old, new, success, failure);
+        let result = word.to_write().compare_exchange(old, new, success, failure);
         let result = result.inspect(|_| word.wrote(new, true));
         result.map(T::from_bits).map_err(T::from_bits)
     }

@@ -52,32 +52,19 @@ impl<T> Injector<T> {
 
 pub(crate) type Stealer<T> = Arc<Injector<T>>;
 
-pub(crate) struct Worker<T> {
-    queue: Stealer<T>,
-    own_end: fn(&mut VecDeque<T>) -> Option<T>,
-}
+pub(crate) struct Worker<T>(Stealer<T>);
 
 impl<T> Worker<T> {
     pub(crate) fn new_lifo() -> Self {
-        Self {
-            queue: Arc::new(Injector::new()),
-            own_end: VecDeque::pop_back,
-        }
-    }
-
-    pub(crate) fn new_fifo() -> Self {
-        Self {
-            own_end: VecDeque::pop_front,
-            ..Self::new_lifo()
-        }
+        Self(Arc::new(Injector::new()))
     }
 
     pub(crate) fn stealer(&self) -> Stealer<T> {
-        Arc::clone(&self.queue)
+        Arc::clone(&self.0)
     }
 
     pub(crate) fn pop(&self) -> Option<T> {
-        self.queue.pop(self.own_end)
+        self.0.pop(VecDeque::pop_back)
     }
 }
 
@@ -85,6 +72,6 @@ impl<T> std::ops::Deref for Worker<T> {
     type Target = Injector<T>;
 
     fn deref(&self) -> &Injector<T> {
-        &self.queue
+        &self.0
     }
 }
