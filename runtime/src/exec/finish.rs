@@ -1,23 +1,12 @@
 //! Finishing a job: releasing what waited for it, and recycling its slot.
 
-use framewise_trace::format::{Failure, MarkKind};
-
 use super::Cx;
-
-use super::unwind::discard;
-use crate::JobError;
-use crate::error::panic_message;
 use crate::jobs::edges::Edge;
-use crate::jobs::group::Payload;
 use crate::jobs::key::Key;
 use crate::jobs::slot::Slot;
 use crate::jobs::state::{Flags, Phase, State};
 use crate::recorder::{Releaser, Ticks};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::handshake_after_rmw;
-
-/// What a link is called, should an error ever name one.
-const LINK_NAME: &str = "dependencies";
 
 impl Cx<'_> {
     /// Finishes a job whose closure is gone. The caller must `settle` before long.
@@ -165,144 +154,5 @@ impl Cx<'_> {
         } else {
             self.offer(key, state, local);
         }
-    }
-
-    /// Keeps the newest released job at hand: this thread will most likely take it next.
-    #[inline(always)]
-    fn hold_released(self, key: Key, state: State) {
-        if state.has(Flags::SHARED | Flags::MAY_BLOCK) {
-            self.offer(key, state, false);
-        } else if let Some((older, state)) =
-            self.local.unsettled.released.replace(Some((key, state)))
-        {
-            self.offer(older, state, true);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn count_finished(self, scope: Key, last: Key) {
-        self.settle_other_scopes(Some(scope));
-        let finished = &self.local.unsettled.finished;
-        finished.scope.set(Some(scope));
-        finished.count.set(finished.count.get() + 1);
-        finished.last.set(Some(last));
-    }
-
-    /// Reports finished jobs to their scope, unless it is `scope`. While this thread goes on with
-    /// another job of the same scope, the scope cannot end anyway.
-    #[inline(always)]
-    pub(super) fn settle_other_scopes(self, scope: Option<Key>) {
-        let so_far = self.local.unsettled.finished.scope.get();
-        if so_far != scope
-            && let Some(other) = so_far
-        {
-            self.report_finished(other);
-        }
-    }
-
-    #[inline(never)]
-    fn report_finished(self, scope: Key) {
-        let finished = &self.local.unsettled.finished;
-        finished.scope.set(None);
-        let group = self.core.groups.get(scope.index());
-        group.count_finished(finished.count.take(), finished.last.get());
-        handshake_after_rmw();
-        if !group.end_watchers().is_empty() && group.is_done(0) {
-            self.core.rouse_watchers(group.end_watchers());
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn settle_queues(self) {
-        let unsettled = &self.local.unsettled;
-        if let Some((key, state)) = unsettled.released.take() {
-            self.offer(key, state, true);
-        }
-        if unsettled.place.take() {
-            self.core.offer_background_place();
-        }
-    }
-
-    /// Does all that the thread has put off.
-    #[inline(always)]
-    pub(crate) fn settle(self) {
-        self.local.fresh_time.set(None);
-        self.settle_other_scopes(None);
-        self.settle_queues();
-    }
-
-    pub(super) fn name_of(self, key: Key) -> &'static str {
-        self.core
-            .slots
-            .get(key.index())
-            .site()
-            .map_or(LINK_NAME, |site| site.name())
-    }
-
-    /// Fails a job that has not finished, and cannot until the caller lets it. The first failure counts.
-    #[cold]
-    pub(crate) fn fail(self, key: Key, error: JobError, payload: Option<Payload>) {
-        let slot = self.core.slots.get(key.index());
-        let kind = match error {
-            JobError::Panicked { .. } => Failure::Panicked,
-            JobError::Cancelled { .. } => Failure::Cancelled,
-            JobError::Deadlock { .. } => Failure::Deadlock,
-            _ => Failure::DependencyFailed,
-        };
-        let collected = self.core.failures.record(key, slot, error);
-        if let Some(site) = slot.site().filter(|_| collected.is_some()) {
-            self.mark(MarkKind::Failed(key.id(), site.id(), kind));
-        }
-        let scope = slot.owner().filter(|_| !slot.state().has(Flags::FORK));
-        match (scope, collected, payload) {
-            (Some(scope), Some(collected), Some(payload)) => {
-                self.core
-                    .groups
-                    .get(scope.index())
-                    .keep_panic(collected, payload);
-            }
-            (_, _, payload) => discard(payload),
-        }
-    }
-
-    #[cold]
-    pub(crate) fn fail_with_panic(self, key: Key, payload: Payload) {
-        let error = JobError::Panicked {
-            job: self.name_of(key),
-            message: panic_message(&*payload).into(),
-        };
-        self.fail(key, error, Some(payload));
-    }
-
-    /// Fails a job that was cancelled or whose dependency failed.
-    #[inline(always)]
-    pub(super) fn fail_if_skipped(self, key: Key, state: State) {
-        if self.core.is_skipped(state) {
-            self.fail_as_skipped(key, state);
-        }
-    }
-
-    #[cold]
-    fn fail_as_skipped(self, key: Key, state: State) {
-        self.fail(key, self.reason_for_skipping(key, state), None);
-    }
-
-    fn reason_for_skipping(self, key: Key, state: State) -> JobError {
-        let job = self.name_of(key);
-        if !state.has(Flags::POISONED) {
-            return JobError::Cancelled { job };
-        }
-        let error_of = |before: Key| match before {
-            Key::FOREIGN => Some(JobError::ForeignHandle {}),
-            _ => self.core.outcome(before).err(),
-        };
-        let before = self.core.slots.get(key.index()).prerequisites.get();
-        before
-            .into_iter()
-            .rev()
-            .flatten()
-            .find_map(error_of)
-            .unwrap_or(JobError::Expired {})
-            .inherited_by(job)
     }
 }

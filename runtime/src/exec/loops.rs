@@ -16,9 +16,9 @@ use super::Cx;
 use super::submit::NewJob;
 use super::unwind::discard;
 use crate::error::panic_message;
+use crate::jobs::batches::Cut;
 use crate::jobs::body::Batches;
 use crate::jobs::group::Payload;
-use crate::jobs::slot::Cut;
 use crate::jobs::state::{Flags, Tier};
 use crate::recorder::{Site, Ticks};
 

@@ -7,8 +7,9 @@ use framewise_trace::format::{MarkKind, Source};
 
 use super::active::Work;
 use super::{Core, Cx};
+use crate::jobs::batches::Cut;
 use crate::jobs::key::Key;
-use crate::jobs::slot::{Cut, Slot};
+use crate::jobs::slot::Slot;
 use crate::jobs::state::{Flags, State, Tier};
 use crate::pool::seat::SeatKind;
 use crate::recorder::{ItemStart, Releaser, Ticks};

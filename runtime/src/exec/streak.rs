@@ -6,7 +6,8 @@ use framewise_trace::format::Source;
 
 use super::Cx;
 use super::run::{Item, SHARE_DUE};
-use super::take::{SHARED_FIRST_EVERY, Tiers, whose_turn};
+use super::sources::SHARED_FIRST_EVERY;
+use super::take::{Tiers, whose_turn};
 use crate::Priority;
 use crate::jobs::key::{Entry, Key};
 use crate::jobs::state::Tier;

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 
 use super::failures::Collected;
 use super::key::Key;
-use super::slot::Watchers;
 use super::state::{Flags, Phase};
 use super::store::SlotStore;
+use super::watchers::Watchers;
 use crate::lockfree::Table;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicU32, AtomicU64};

@@ -1,6 +1,7 @@
 //! What is known of each job: its slot, its edges, its scope and its failure. Nothing here
 //! decides who runs what.
 
+pub(crate) mod batches;
 pub(crate) mod body;
 pub(crate) mod edges;
 pub(crate) mod failures;
@@ -10,3 +11,4 @@ pub(crate) mod promise;
 pub(crate) mod slot;
 pub(crate) mod state;
 pub(crate) mod store;
+pub(crate) mod watchers;

@@ -19,14 +19,16 @@ use std::ptr;
 
 use framewise_trace::format::FrameIndex;
 
+use super::batches::BatchCursor;
 use super::body::{Body, BodyOps, Storage};
 use super::edges::{Prerequisites, Successors};
 use super::key::{Entry, Key};
 use super::state::{Flags, Phase, State};
+use super::watchers::Watchers;
 use crate::Priority;
 use crate::recorder::{Releaser, Site, Ticks};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+use crate::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, fence};
 use crate::sync::{UnsafeCell, prefetch_for_write};
 
 /// Four cache lines. A plain job with no edges touches the first two.
@@ -288,105 +290,5 @@ impl Slot {
         // SAFETY: `put_body` stored the closure with its operations, and the caller owns it.
         self.storage
             .with_mut(|storage| unsafe { ((*self.ops.load(Relaxed)).drop)(storage) });
-    }
-}
-
-/// How far a parallel job has got. Relaxed throughout: the numbers only divide up the indices, and
-/// the slot's state orders the work itself.
-#[derive(Default)]
-pub(crate) struct BatchCursor {
-    next: AtomicUsize,
-    length: AtomicUsize,
-    cut: AtomicU32,
-    /// How many items this job has added to the backlog.
-    counted: AtomicU32,
-}
-
-/// How a parallel job is cut into batches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cut {
-    /// This many indices each.
-    Fixed(u32),
-    /// A share of what remains, but at least this many.
-    Tapered(u32),
-    /// This many for now; each batch's time sets the next one's size.
-    Timed(u32),
-}
-
-impl Cut {
-    const MAX_SIZE: u32 = (1 << 30) - 1;
-
-    /// The nearest size that a cut can have.
-    pub(crate) fn size(wanted: usize) -> u32 {
-        wanted.clamp(1, Self::MAX_SIZE as usize) as u32
-    }
-}
-
-impl BatchCursor {
-    pub(crate) fn reset(&self, length: usize, cut: Cut) {
-        self.next.store(0, Relaxed);
-        self.length.store(length, Relaxed);
-        self.set_cut(cut);
-    }
-
-    pub(crate) fn set_cut(&self, cut: Cut) {
-        let bits = match cut {
-            Cut::Fixed(size) => size,
-            Cut::Tapered(size) => 1 << 30 | size,
-            Cut::Timed(size) => 2 << 30 | size,
-        };
-        self.cut.store(bits, Relaxed);
-    }
-
-    pub(crate) fn cut(&self) -> Cut {
-        let bits = self.cut.load(Relaxed);
-        [Cut::Fixed, Cut::Tapered, Cut::Timed][(bits >> 30) as usize](bits & Cut::MAX_SIZE)
-    }
-
-    pub(crate) fn remaining(&self) -> usize {
-        self.length
-            .load(Relaxed)
-            .saturating_sub(self.next.load(Relaxed))
-    }
-
-    /// Takes the next `size(remaining)` indices, or what is left. Returns them and the count left.
-    pub(crate) fn take(&self, size: impl Fn(usize) -> usize) -> (Range<usize>, usize) {
-        let length = self.length.load(Relaxed);
-        let mut range = length..length;
-        let _ = self.next.fetch_update(Relaxed, Relaxed, |start| {
-            range = start..start + size(length - start).min(length - start);
-            Some(range.end)
-        });
-        let left = length - range.end;
-        (range, left)
-    }
-
-    /// Sets how many items this job counts for in the backlog, and returns the change.
-    pub(crate) fn recount(&self, items: usize) -> i64 {
-        let items = u32::try_from(items).unwrap_or(u32::MAX);
-        i64::from(items) - i64::from(self.counted.swap(items, Relaxed))
-    }
-}
-
-/// A set of sleepers, each as the bit of its index modulo 64. A bit too many only costs a wake-up.
-#[derive(Default)]
-pub(crate) struct Watchers(AtomicU64);
-
-impl Watchers {
-    pub(crate) fn add(&self, sleeper: u32) {
-        // AcqRel: whoever takes the bit sees that the sleeper is asleep. The caller goes on to set
-        // a flag or pass a handshake, which makes the bit visible in time.
-        self.0.fetch_or(1 << (sleeper % 64), AcqRel);
-    }
-
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        // Relaxed: the caller has passed a handshake.
-        self.0.load(Relaxed) == 0
-    }
-
-    pub(crate) fn take(&self) -> u64 {
-        // AcqRel: pairs with `add`, and a sleeper that adds itself later sees what the caller did.
-        self.0.swap(0, AcqRel)
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use crate::exec::Core;
-use crate::jobs::slot::{Cut, Slot};
+use crate::jobs::batches::Cut;
+use crate::jobs::slot::Slot;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 use crate::sync::handshake_after_rmw;

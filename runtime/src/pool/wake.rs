@@ -13,8 +13,8 @@ use super::ready::Reach;
 use super::seat::SeatKind;
 use super::sleepers::{Interest, Roused};
 use crate::exec::Core;
-use crate::jobs::slot::Watchers;
 use crate::jobs::state::Tier;
+use crate::jobs::watchers::Watchers;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::handshake_after_rmw;
 

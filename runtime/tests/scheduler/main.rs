@@ -5,13 +5,17 @@
 mod blocking;
 mod building;
 mod cancellation;
+mod capacity;
 mod declared_data;
 mod deferred;
+mod failing;
 mod guard;
 mod jobs;
 mod loops;
 mod random;
 mod reported_faults;
+mod seats;
+mod shutdown;
 mod streaks;
 mod support;
 mod taking;

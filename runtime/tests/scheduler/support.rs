@@ -307,3 +307,9 @@ pub fn await_seat_wait(jobs: &Spawner) {
             .any(|span| span.kind == SpanKind::SeatWait && span.end.is_none())
     });
 }
+
+/// A count, and a closure that adds one to it.
+pub fn counter() -> (Arc<AtomicUsize>, impl Fn() + Clone + Send + Sync) {
+    let count = Arc::new(AtomicUsize::new(0));
+    (count.clone(), move || _ = count.fetch_add(1, SeqCst))
+}
