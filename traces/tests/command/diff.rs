@@ -111,10 +111,10 @@ fn a_slowdown_of_every_job_is_not_taken_for_drift() {
 
 #[test]
 fn a_job_does_not_regress_because_the_others_got_faster() {
-    assert_eq!(
-        Machine::new(0.02, 0.01).regressions([0.7, 0.7, 0.7, 1.0, 0.7]),
-        [""; 0]
-    );
+    let mut machine = Machine::new(0.02, 0.01);
+    for build in [[0.7, 0.7, 0.7, 1.0, 0.7], [0.7, 1.0, 1.0, 1.0, 0.7]].repeat(5) {
+        assert_eq!(machine.regressions(build), [""; 0]);
+    }
 }
 
 #[test]

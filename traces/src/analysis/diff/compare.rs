@@ -14,6 +14,9 @@ const NEGLIGIBLE_PART_OF_FRAME: f64 = 0.001;
 /// With fewer jobs, the median cannot tell the machine's drift from one job's change.
 const LEAST_JOBS_FOR_DRIFT: usize = 4;
 
+/// The drift is measured by the steadier half of the jobs, but by this many if there are.
+const ENOUGH_WITNESSES: usize = 5;
+
 /// One measure in each base run and then each new run that has it.
 struct Row<'r> {
     measure: &'r Measure,
@@ -33,8 +36,17 @@ pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> 
     });
     let negligible = median_frame.map_or(0.0, |row| row.centres()[0]) * NEGLIGIBLE_PART_OF_FRAME;
     let drifts = [Statistic::Typical, Statistic::Floor].map(|statistic| {
-        let rows = rows.iter().filter(|row| row.measure.statistic == statistic);
-        Drift::of(rows, base.len() + new.len(), negligible, comparisons)
+        let runs = base.len() + new.len();
+        let follows = |row: &&Row| {
+            row.measure.statistic == statistic
+                && row.is_frame_job_in_all(runs)
+                && row.centres()[0] > negligible
+        };
+        Drift::of(
+            &Vec::from_iter(rows.iter().filter(follows)),
+            runs,
+            comparisons,
+        )
     });
 
     let judge = |row: &Row| {
@@ -145,38 +157,32 @@ impl<'r> Row<'r> {
     }
 }
 
-/// How much slower each run was as a whole: the median deviation of its jobs.
+/// How much slower each run was as a whole: the median deviation of its steadier jobs.
 ///
 /// A busy or throttled machine slows every job of a run alike, often by more than the change that
 /// we look for. Taking that out leaves what is particular to each job.
 struct Drift<'r> {
+    /// The jobs that it applies to.
     jobs: BTreeSet<&'r Measure>,
-    /// For each run, the deviations of those jobs in rising order.
+    /// Those of them that it is measured by.
+    witnesses: BTreeSet<&'r Measure>,
+    /// For each run, the deviations of the witnesses in rising order.
     deviations: Vec<Vec<f64>>,
 }
 
 impl<'r> Drift<'r> {
-    /// `None` if there are too few jobs, or if most jobs clearly changed: that is no drift.
-    fn of<'a>(
-        rows: impl Iterator<Item = &'a Row<'r>>,
-        runs: usize,
-        negligible: f64,
-        comparisons: usize,
-    ) -> Option<Drift<'r>>
-    where
-        'r: 'a,
-    {
-        let is_witness =
-            |row: &&Row| row.is_frame_job_in_all(runs) && row.centres()[0] > negligible;
-        let witnesses: Vec<_> = rows.filter(is_witness).collect();
-        let changed = witnesses
-            .iter()
-            .filter(|row| row.estimate(|_| 0.0).is_clear(comparisons));
-        if witnesses.len() < LEAST_JOBS_FOR_DRIFT || 2 * changed.count() >= witnesses.len() {
+    /// `None` if there are too few jobs, or if half of them clearly changed: that is no drift.
+    fn of(jobs: &[&Row<'r>], runs: usize, comparisons: usize) -> Option<Drift<'r>> {
+        let plain = jobs.iter().map(|&row| (row, row.estimate(|_| 0.0)));
+        let mut witnesses: Vec<_> = plain.filter(|job| !job.1.is_clear(comparisons)).collect();
+        if jobs.len() < LEAST_JOBS_FOR_DRIFT || 2 * witnesses.len() <= jobs.len() {
             return None;
         }
+        // A job with much noise of its own would pass it on to the others.
+        witnesses.sort_by(|a, b| a.1.standard_error.total_cmp(&b.1.standard_error));
+        witnesses.truncate(ENOUGH_WITNESSES.max(witnesses.len() / 2));
         let mut deviations = vec![Vec::new(); runs];
-        for row in &witnesses {
+        for (row, _) in &witnesses {
             deviations
                 .iter_mut()
                 .zip(row.deviations())
@@ -186,7 +192,8 @@ impl<'r> Drift<'r> {
             .iter_mut()
             .for_each(|run| run.sort_by(f64::total_cmp));
         Some(Drift {
-            jobs: witnesses.iter().map(|row| row.measure).collect(),
+            jobs: jobs.iter().map(|row| row.measure).collect(),
+            witnesses: witnesses.iter().map(|(row, _)| row.measure).collect(),
             deviations,
         })
     }
@@ -194,15 +201,17 @@ impl<'r> Drift<'r> {
     /// A job's change against the drift of the other jobs.
     fn remove_from(&self, row: &Row) -> Option<Estimate> {
         let own: Vec<_> = row.deviations().collect();
-        let drift = |run: usize| median_without(&self.deviations[run], own[run]);
+        let is_witness = self.witnesses.contains(row.measure);
+        let drift =
+            |run: usize| median_without(&self.deviations[run], is_witness.then(|| own[run]));
         self.jobs.contains(row.measure).then(|| row.estimate(drift))
     }
 }
 
-/// The median of `sorted`, with one of its values left out.
-fn median_without(sorted: &[f64], left_out: f64) -> f64 {
-    let hole = sorted.partition_point(|&value| value < left_out);
+/// The median of `sorted`, perhaps with one of its values left out.
+fn median_without(sorted: &[f64], left_out: Option<f64>) -> f64 {
+    let hole = sorted.partition_point(|&value| left_out.is_none_or(|left_out| value < left_out));
     let nth = |rank: usize| sorted[rank + usize::from(rank >= hole)];
-    let count = sorted.len() - 1;
+    let count = sorted.len() - usize::from(left_out.is_some());
     f64::midpoint(nth((count - 1) / 2), nth(count / 2))
 }

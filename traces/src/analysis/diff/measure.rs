@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::analysis::{MetricKind, Stats};
 
-/// The floor is the fastest but one in this many, so that a freak frame does not set it.
-const FRAMES_FOR_EACH_BELOW_FLOOR: usize = 50;
+/// One frame in this many is below the floor, so that a long run's freak frames do not set it.
+const FRAMES_FOR_EACH_BELOW_FLOOR: usize = 1000;
 
 /// One statistic of one metric.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +26,8 @@ pub enum Statistic {
     /// The median of the frames where the metric is not zero, times their share of all frames. It
     /// ignores hitches, and still sees a job that runs in few frames.
     Typical,
-    /// The 2nd percentile of the frames where the metric is not zero. A shared machine only ever
-    /// adds time, so this is far steadier there, but it sees only the cheapest frames.
+    /// The least value other than zero, after one in each thousand. A shared machine only ever adds
+    /// time, so this is far steadier there, but it sees only the cheapest frames.
     Floor,
     /// The mean.
     Mean,
