@@ -101,6 +101,26 @@ fn the_backlogs_age_is_that_of_its_oldest_item() {
 }
 
 #[test]
+fn an_item_that_waits_between_samples_is_in_the_backlog() {
+    let mut s = Script::new();
+    s.mark(MAIN, 100, framewise_trace::format::MarkKind::Backlog(0));
+    s.item(WORKER, "bake", 3000..3100)
+        .scheduled(1000)
+        .background();
+    s.mark(WORKER, 3000, framewise_trace::format::MarkKind::Backlog(0));
+    s.end_frame(5000);
+    let trace = s.trace();
+    let backlog = |time| {
+        trace
+            .backlog()
+            .between(time * US..time * US + 1)
+            .unwrap()
+            .max
+    };
+    assert_eq!([500, 2000, 4000].map(backlog), [0.0, 1.0, 0.0]);
+}
+
+#[test]
 fn a_series_finds_the_extremes_of_any_range_and_passes_over_nan() {
     let mut rng = fastrand::Rng::with_seed(5);
     let mut value = |i| {

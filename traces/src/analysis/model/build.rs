@@ -281,6 +281,7 @@ impl Builder {
         self.logs.sort_by_key(|log| log.time);
         self.counters.sort_by_key(|counter| counter.time);
         self.pending.sort_by_key(|pending| pending.job);
+        let backlog_age = BacklogAge::new(self.background_waits, &self.pending, end);
         Trace {
             header,
             damage,
@@ -294,8 +295,8 @@ impl Builder {
             keys: self.keys,
             logs: self.logs,
             counters: self.counters,
-            backlog: Series::new(self.backlog),
-            backlog_age: Arc::new(BacklogAge::new(self.background_waits, &self.pending, end)),
+            backlog: backlog_age.complete(Series::new(self.backlog)),
+            backlog_age: Arc::new(backlog_age),
             occupancy: OnceLock::new(),
             lost: self.lost,
             pending: self.pending,

@@ -41,6 +41,26 @@ impl BacklogAge {
         }
     }
 
+    /// The backlog is only sampled, and just after a take. It is at least one while an item waits.
+    pub fn complete(&self, samples: Series) -> Series {
+        let peaks = self.peaks.points();
+        let ready = |&(start, age): &(Nanos, f64)| start.saturating_sub(age as Nanos);
+        let is_waiting = |time: Nanos| {
+            let oldest = peaks.get(peaks.partition_point(|&(start, _)| start <= time));
+            oldest.is_some_and(|oldest| ready(oldest) <= time)
+        };
+        let samples = samples.points();
+        let sampled = |time: Nanos| {
+            let before = &samples[..samples.partition_point(|sample| sample.0 <= time)];
+            before.last().map_or(0.0, |sample| sample.1)
+        };
+        let edges = peaks.iter().flat_map(|peak| [ready(peak), peak.0]);
+        let edges = edges.filter(|&time| sampled(time) == 0.0);
+        let points = samples.iter().copied().chain(edges.map(|time| (time, 0.0)));
+        let raise = |(time, level): (Nanos, f64)| (time, level.max(is_waiting(time).into()));
+        Series::new(points.map(raise).collect())
+    }
+
     pub fn between(&self, time: Range<Nanos>) -> Extremes {
         let peaks = self.peaks.points();
         let first_after = |time| peaks.partition_point(|&(start, _)| start <= time);
