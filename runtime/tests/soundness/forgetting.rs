@@ -42,6 +42,18 @@ fn a_forgotten_signal_holds_its_dependents_and_not_the_shutdown() {
 }
 
 #[test]
+fn a_forgotten_scheduler_keeps_its_workers() {
+    with_workers([1], |workers| {
+        let (jobs, drops) = (scheduler(workers), Drops::default());
+        let spawner = jobs.spawner();
+        forget(jobs);
+        let job = spawner.job("later").spawn(owning(drops.token()));
+        spawner.wait(job).unwrap();
+        assert_eq!((drops.count(), spawner.worker_count()), (1, 1));
+    });
+}
+
+#[test]
 fn a_forgotten_deferred_still_runs() {
     let (jobs, drops) = (scheduler(0), Drops::default());
     let mut deferred = Deferred::new();
