@@ -1,30 +1,21 @@
 //! An engine runs, its trace is saved, and the analysis names the worst frame and why it was late.
 
-use std::time::Duration;
-
-use framewise_demo::{Config, Engine, Fault, FaultKind};
+use framewise_demo::{Fault, FaultKind};
 use framewise_trace::analysis::Trace;
 
-const FRAMES: u64 = 40;
+use crate::{FRAMES, run_and_save, small_engine};
+
 const FAULTY: u64 = 25;
 
 fn record(kind: FaultKind, workers: usize) -> Trace {
-    let mut config = Config::default();
-    config.entities = 500;
-    config.workers = Some(workers);
-    // A fault outlasts the budget, and no hiccup of a loaded machine comes near one so long.
-    config.budget = Duration::from_millis(600);
+    let mut config = small_engine(workers);
     config.faults = vec![Fault {
         kind,
         frame: FAULTY,
     }];
-    let mut engine = Engine::start(config).unwrap();
-    (0..FRAMES).for_each(|_| engine.step().unwrap());
-    engine.finish().unwrap();
-
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("run.fwtrace");
-    engine.jobs().recorder().save(&file).unwrap();
+    run_and_save(config, &file);
     Trace::open(file).unwrap()
 }
 
