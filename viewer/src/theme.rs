@@ -122,7 +122,9 @@ pub fn install(ctx: &Context) {
             style.spacing.button_padding = vec2(7.0, 2.0);
             // A bar that is always plain to see says that there are more tracks below.
             style.spacing.scroll = ScrollStyle {
-                dormant_handle_opacity: 0.5,
+                foreground_color: true,
+                dormant_handle_opacity: 0.3,
+                active_handle_opacity: 0.4,
                 floating_width: 5.0,
                 floating_allocated_width: 8.0,
                 ..ScrollStyle::thin()
@@ -146,6 +148,7 @@ fn paint(visuals: &mut Visuals, palette: &Palette) {
     visuals.widgets.noninteractive.bg_stroke = Stroke::new(1.0, palette.grid);
     visuals.widgets.inactive.fg_stroke.color = palette.text;
     visuals.widgets.inactive.weak_bg_fill = palette.grid;
+    visuals.widgets.inactive.bg_fill = palette.grid;
     // A blinking caret would wake the app twice a second.
     visuals.text_cursor.blink = false;
 }
