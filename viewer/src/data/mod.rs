@@ -1,8 +1,12 @@
 //! A trace with the indexes that make drawing it cheap.
 
 mod frame_series;
+mod level;
+mod occupancy;
+mod overview;
 mod span_rows;
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -10,9 +14,13 @@ use framewise_trace::analysis::{Activity, Graphs, Lane, Metric, MetricKind, Trac
 use framewise_trace::format::{Nanos, ThreadId, ThreadRole};
 
 pub use frame_series::FrameSeries;
+pub use level::Level;
+pub use occupancy::Shares;
+use occupancy::Totals;
+use overview::Overview;
 pub use span_rows::{Found, Longest, SpanIndex, SpanRef, SpanRow};
 
-use crate::plot::{Pyramid, Stretch};
+use crate::plot::{Axis, Graph, Pyramid, Stretch};
 
 /// The engine's own measures, each of which gets a graph.
 const GRAPHED: [MetricKind; 3] = [
@@ -24,6 +32,12 @@ const GRAPHED: [MetricKind; 3] = [
 /// How many graphs are indexed ahead. The rest wait until they are scrolled to.
 const INDEXED_AHEAD: usize = 32;
 
+/// A trace with fewer items needs no overviews.
+const OVERVIEW_FROM: u64 = 500_000;
+
+/// A thread with fewer entries needs no running totals.
+const TOTALS_FROM: usize = 100_000;
+
 /// What the graphs draw from.
 pub struct Recording {
     pub trace: Trace,
@@ -33,6 +47,9 @@ pub struct Recording {
     /// Frame times against the frames' places.
     pub strip: Pyramid<Stretch>,
     series: Vec<OnceLock<FrameSeries>>,
+    overviews: HashMap<Level, Overview>,
+    /// By the lane's position.
+    totals: Vec<Option<Totals>>,
     /// The threads from the top down.
     order: Vec<ThreadId>,
 }
@@ -42,7 +59,17 @@ impl Recording {
     pub fn new(trace: Trace, graphs: Graphs) -> Self {
         let frames = trace.frames();
         let late = frames.iter().filter(|frame| frame.late);
+        let overview = |level: Level| {
+            let columns = |edges: &[Nanos]| level.columns(&trace, &graphs, edges);
+            (level, Overview::new(trace.extent(), columns))
+        };
+        let overviewed = Level::all(&graphs).filter(|_| trace.item_count() >= OVERVIEW_FROM);
+        let totals = |lane: Lane| {
+            (lane.len() >= TOTALS_FROM).then(|| Totals::new(&graphs, lane, trace.extent()))
+        };
         let recording = Self {
+            totals: trace.lanes().map(totals).collect(),
+            overviews: overviewed.map(overview).collect(),
             late: late.map(|frame| frame.position).collect(),
             strip: Pyramid::new(frames.len(), |place| bar(&trace, place)),
             series: graphed(&trace).map(|_| OnceLock::new()).collect(),
@@ -68,6 +95,30 @@ impl Recording {
             let spent = self.graphs.time_spent(lane, time);
             spent.of(Activity::Idle) == spent.total()
         }
+    }
+
+    pub fn occupancy(&self, lane: Lane, edges: &[Nanos]) -> Vec<Shares> {
+        let from_afar = self.totals[lane.position()]
+            .as_ref()
+            .and_then(|totals| totals.columns(edges));
+        from_afar.unwrap_or_else(|| {
+            self.graphs
+                .occupancy(lane, edges)
+                .into_iter()
+                .map(Shares::from)
+                .collect()
+        })
+    }
+
+    pub fn level(&self, level: Level, axis: Axis) -> Graph {
+        let from_afar = self
+            .overviews
+            .get(&level)
+            .and_then(|overview| overview.graph(axis));
+        from_afar.unwrap_or_else(|| {
+            let columns = level.columns(&self.trace, &self.graphs, &axis.edges(1));
+            Graph::of_columns(axis, columns.into_iter())
+        })
     }
 
     /// The timers, marked waits and counters.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use framewise_trace::analysis::{Entry, EntryId, Lane, TimerSpan, Trace};
+use framewise_trace::analysis::{Activity, Entry, EntryId, Lane, TimerSpan, Trace};
 use framewise_trace::format::{FrameIndex, Nanos, SpanKind};
 
 use crate::plot::{Axis, Pyramid, Summary};
@@ -72,6 +72,8 @@ pub struct Longest {
     pub place: u32,
     /// Its duration; zero for a park, which would hide the work around it.
     pub weight: f32,
+    /// `None` for a timer. It saves looking up each of thousands of thin spans for its colour.
+    pub activity: Option<Activity>,
 }
 
 impl Summary for Longest {
@@ -128,7 +130,8 @@ impl Members {
 
     #[inline]
     fn summary(&self, lane: Lane<'_>, place: usize) -> Longest {
-        let Range { start, end } = self.get(lane, place).time();
+        let span = self.get(lane, place);
+        let Range { start, end } = span.time();
         let weight = if self.places[place] & PARK == 0 {
             (end - start + 1) as f32
         } else {
@@ -139,6 +142,10 @@ impl Members {
             end,
             place: place as u32,
             weight,
+            activity: match span {
+                Found::Entry(entry) => Some(entry.activity()),
+                Found::Timer(..) => None,
+            },
         }
     }
 }

@@ -75,6 +75,7 @@ pub struct Axis {
     pub window: Window,
     pub screen: Rangef,
     points_per_unit: f64,
+    columns: usize,
 }
 
 impl Axis {
@@ -84,6 +85,7 @@ impl Axis {
             window,
             screen,
             points_per_unit: f64::from(screen.span()) / window.len(),
+            columns: screen.span().ceil() as usize,
         }
     }
 
@@ -98,7 +100,7 @@ impl Axis {
     }
 
     pub fn columns(&self) -> usize {
-        self.screen.span().ceil() as usize
+        self.columns
     }
 
     /// The column that holds `time`, or the nearest one.
@@ -141,7 +143,13 @@ impl Axis {
             },
         ) = (sorted, self.range());
         std::iter::from_fn(move || {
-            rest = &rest[rest.partition_point(|entry| time(entry) < from)..];
+            // The next one is usually near, and a search of all the rest would miss the cache.
+            let mut reach = 8;
+            while rest.get(reach).is_some_and(|entry| time(entry) < from) {
+                (rest, reach) = (&rest[reach..], reach * 2);
+            }
+            let near = &rest[..reach.min(rest.len())];
+            rest = &rest[near.partition_point(|entry| time(entry) < from)..];
             let next = rest.first().filter(|&entry| time(entry) <= end)?;
             from = time(next).saturating_add((spacing * self.grain()).max(1.0) as Nanos);
             Some(next)
@@ -171,6 +179,14 @@ mod tests {
             window(0.0, 100.0).zoomed(1e9, 80.0, 10.0),
             window(72.0, 82.0)
         );
+    }
+
+    #[test]
+    fn thinning_keeps_the_first_in_each_space() {
+        let times: Vec<Nanos> = (0..100_000).map(|n| n * 3).collect();
+        let axis = Axis::new(window(50_000.0, 150_000.0), Rangef::new(0.0, 100.0));
+        let kept: Vec<Nanos> = axis.thinned(&times, 30.0, |&time| time).copied().collect();
+        assert_eq!(kept, [50_001, 80_001, 110_001, 140_001]);
     }
 
     #[test]

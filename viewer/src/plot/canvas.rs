@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use egui::emath::GuiRounding;
 use egui::text::{LayoutJob, TextWrapping};
-use egui::{Color32, FontId, Galley, Mesh, Painter, Pos2, Rect, Shape, layers::ShapeIdx, vec2};
+use egui::{
+    Color32, FontId, Galley, Mesh, Painter, Pos2, Rect, Shape, layers::ShapeIdx, pos2, vec2,
+};
 
 /// Collects shapes, and paints them when dropped, under whatever was painted meanwhile.
 pub struct Canvas<'a> {
@@ -25,11 +26,18 @@ impl<'a> Canvas<'a> {
         }
     }
 
+    /// Makes room for this many more rectangles.
+    pub fn reserve(&mut self, rects: usize) {
+        self.mesh.reserve_vertices(4 * rects);
+        self.mesh.reserve_triangles(2 * rects);
+    }
+
     /// A rectangle with sharp edges, at least a pixel each way.
     pub fn rect(&mut self, rect: Rect, color: Color32) {
-        let min = rect.min.round_to_pixels(self.pixels_per_point);
-        let max = rect.max.round_to_pixels(self.pixels_per_point);
         let pixel = self.pixels_per_point.recip();
+        // `round` is a library call on x86-64. This differs from it only off the screen, below zero.
+        let snap = |points: f32| (points * self.pixels_per_point + 0.5) as i32 as f32 * pixel;
+        let [min, max] = [rect.min, rect.max].map(|at| pos2(snap(at.x), snap(at.y)));
         self.mesh.add_colored_rect(
             Rect::from_min_max(min, max.max(min + vec2(pixel, pixel))),
             color,

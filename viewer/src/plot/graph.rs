@@ -167,6 +167,7 @@ impl Graph {
     /// Draws each column as a pale bar from zero, solid between its least and greatest value.
     pub fn draw(&self, painter: &Painter, rows: Rangef, shown: Bounds, color: Color32) {
         let mut canvas = Canvas::new(painter);
+        canvas.reserve(3 * self.columns.len());
         let y = |value| y_of(value, shown, rows);
         let mut before: Option<(Bounds, f32)> = None;
         for (Stretch { bounds, .. }, x) in self.runs(|a, b| a.bounds == b.bounds) {

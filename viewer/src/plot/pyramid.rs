@@ -87,8 +87,11 @@ impl<S: Summary, Entry: Fn(usize) -> S, Emit: FnMut(S)> Walk<'_, S, Entry, Emit>
             } else if level > 0 {
                 self.nodes(level - 1, index * BRANCHES..(index + 1) * BRANCHES);
             } else {
-                for index in index * LEAVES..((index + 1) * LEAVES).min(*len) {
-                    let entry = (self.entry)(index);
+                // All are read before any is used, so that their cache misses overlap.
+                let first = index * LEAVES;
+                let entries: [S; LEAVES] =
+                    std::array::from_fn(|leaf| (self.entry)((first + leaf).min(len - 1)));
+                for entry in entries.into_iter().take(len - first) {
                     if self.touches(&entry) {
                         (self.emit)(entry);
                     }

@@ -1,7 +1,7 @@
 //! Drives the viewer as a user would, with no display, and reads what it paints.
 
 mod driver;
-mod fixture;
+pub mod fixture;
 mod graphs;
 mod navigating;
 mod opening;

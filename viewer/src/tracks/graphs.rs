@@ -1,12 +1,12 @@
 //! Occupancy, debt, the backlog, and the engine's timers and counters.
 
 use egui::{Color32, Id, Rangef, Rect, Shape, Stroke, Ui, pos2};
-use framewise_trace::analysis::{Activity, DEBT_LIMIT, Extremes, Metric, MetricKind, TimeSpent};
-use framewise_trace::format::{Nanos, Settings, Unit};
+use framewise_trace::analysis::{Activity, DEBT_LIMIT, Metric, MetricKind};
+use framewise_trace::format::{Settings, Unit};
 
 use super::{Target, Tracks, tooltip};
-use crate::data::Recording;
-use crate::plot::{Bounds, Canvas, Graph, units, y_of};
+use crate::data::{Level, Recording, Shares};
+use crate::plot::{Bounds, Canvas, units, y_of};
 use crate::widgets::{facts, swatch};
 
 const OCCUPANCY_HEIGHT: f32 = 20.0;
@@ -26,17 +26,17 @@ pub fn occupancy(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
         let Some(track) = tracks.add(ui, lane.name(), OCCUPANCY_HEIGHT) else {
             continue;
         };
-        let columns = recording.graphs.occupancy(lane, &edges);
+        let columns = recording.occupancy(lane, &edges);
         let mut canvas = Canvas::new(&track.painter);
         canvas.rect(track.plot, palette.idle);
         for (index, spent) in columns.iter().enumerate() {
             let left = axis.screen.min + (index * COLUMN) as f32;
             let mut bottom = track.plot.bottom();
-            for &activity in Activity::ALL
-                .iter()
-                .filter(|&&activity| activity != Activity::Idle)
+            for (activity, part) in spent
+                .fractions()
+                .filter(|&(activity, _)| activity != Activity::Idle)
             {
-                let top = bottom - fraction(spent.of(activity), spent) as f32 * OCCUPANCY_HEIGHT;
+                let top = bottom - part * OCCUPANCY_HEIGHT;
                 if bottom - top >= 0.2 {
                     let bar = Rect::from_x_y_ranges(left..=left + COLUMN as f32, top..=bottom);
                     canvas.rect(bar, palette.activity(activity));
@@ -45,41 +45,34 @@ pub fn occupancy(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
             }
         }
         let in_view = recording.graphs.time_spent(lane, axis.range());
-        track.figure(ui, &percent(in_view.work(), &in_view));
+        track.figure(
+            ui,
+            &percent(in_view.work() as f32 / in_view.total().max(1) as f32),
+        );
         let column = |x: f32| columns.get((x - axis.screen.min) as usize / COLUMN);
         if let Some(here) = track.pointer.and_then(|pointer| column(pointer.x)) {
-            tooltip(ui, |ui| shares(ui, lane.name(), here, &in_view));
+            tooltip(ui, |ui| shares(ui, lane.name(), *here, in_view.into()));
         }
     }
 }
 
-fn shares(ui: &mut Ui, thread: &str, here: &TimeSpent, in_view: &TimeSpent) {
+fn shares(ui: &mut Ui, thread: &str, here: Shares, in_view: Shares) {
     egui::Grid::new("shares").show(ui, |ui| {
         ui.strong(thread);
         ui.weak("here");
         ui.weak("in view");
         ui.end_row();
-        for &activity in Activity::ALL {
+        for ((activity, here), (_, in_view)) in here.fractions().zip(in_view.fractions()) {
             ui.horizontal(|ui| swatch(ui, activity));
-            ui.label(percent(here.of(activity), here));
-            ui.label(percent(in_view.of(activity), in_view));
+            ui.label(percent(here));
+            ui.label(percent(in_view));
             ui.end_row();
         }
     });
 }
 
-fn fraction(part: Nanos, whole: &TimeSpent) -> f64 {
-    part as f64 / whole.total().max(1) as f64
-}
-
-fn percent(part: Nanos, whole: &TimeSpent) -> String {
-    format!("{:.0}%", 100.0 * fraction(part, whole))
-}
-
-fn bounds(extremes: Option<Extremes>) -> Bounds {
-    extremes.map_or(Bounds::EMPTY, |e| {
-        Bounds::of(e.min).union(Bounds::of(e.max))
-    })
+fn percent(fraction: f32) -> String {
+    format!("{:.0}%", 100.0 * fraction)
 }
 
 fn seat_name(seat: u16, settings: &Settings) -> String {
@@ -95,7 +88,6 @@ fn seat_name(seat: u16, settings: &Settings) -> String {
 /// Each seat's debt, under the line at which the fairness share is due.
 pub fn debt(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
     let (axis, palette, trace) = (tracks.axis, tracks.palette, &recording.trace);
-    let edges = axis.edges(1);
     let shown = Bounds {
         low: 0.0,
         high: DEBT_LIMIT.into(),
@@ -106,8 +98,7 @@ pub fn debt(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
             continue;
         };
         let rows = Rangef::new(track.plot.top() + 5.0, track.plot.bottom() - 1.0);
-        let columns = recording.graphs.debt(trace, seat, &edges);
-        let graph = Graph::of_columns(axis, columns.into_iter().map(bounds));
+        let graph = recording.level(Level::Debt(seat), axis);
         graph.draw(&track.painter, rows, shown, palette.level);
 
         let y = y_of(shown.high, shown, rows);
@@ -139,27 +130,36 @@ pub fn debt(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
 
 /// How many background items were ready, and how long the oldest had been.
 pub fn backlog(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording) {
-    let length = |time| recording.trace.backlog().between(time);
-    level(ui, tracks, "backlog", Unit::Count, length);
-    let age = |time| Some(recording.graphs.backlog_age(time));
-    level(ui, tracks, "backlog age", Unit::Nanoseconds, age);
+    level(
+        ui,
+        tracks,
+        recording,
+        Level::Backlog,
+        "backlog",
+        Unit::Count,
+    );
+    level(
+        ui,
+        tracks,
+        recording,
+        Level::BacklogAge,
+        "backlog age",
+        Unit::Nanoseconds,
+    );
 }
 
 fn level(
     ui: &mut Ui,
     tracks: &mut Tracks,
+    recording: &Recording,
+    level: Level,
     name: &str,
     unit: Unit,
-    during: impl Fn(std::ops::Range<Nanos>) -> Option<Extremes>,
 ) {
     let Some(track) = tracks.add(ui, name, GRAPH_HEIGHT) else {
         return;
     };
-    let edges = tracks.axis.edges(1);
-    let columns = edges
-        .windows(2)
-        .map(|edge| bounds(during(edge[0]..edge[1].max(edge[0] + 1))));
-    let graph = Graph::of_columns(tracks.axis, columns);
+    let graph = recording.level(level, tracks.axis);
     // Up to two at least, so that an empty backlog has no tick at half an item.
     let values = graph.bounds().union(Bounds {
         low: 0.0,
@@ -172,8 +172,9 @@ fn level(
         shown,
         tracks.palette.background_work,
     );
-    if let Some(now) = tracks.reading_at.and_then(|time| during(time..time + 1)) {
-        track.reading(ui, &units::quantity(now.last, unit));
+    let at = |time| level.columns(&recording.trace, &recording.graphs, &[time, time + 1])[0];
+    if let Some(now) = tracks.reading_at.map(at).filter(|now| !now.is_empty()) {
+        track.reading(ui, &units::quantity(now.high, unit));
     }
     if let Some(pointer) = track.pointer {
         tooltip(ui, |ui| {

@@ -18,19 +18,18 @@ pub struct RowView<'a> {
     row: &'a SpanRow,
     lane: Lane<'a>,
     axis: Axis,
-    /// The place and the weight of each column's span.
-    columns: Vec<Option<(u32, f32)>>,
+    columns: Vec<Option<Longest>>,
 }
 
 impl<'a> RowView<'a> {
     pub fn new(row: &'a SpanRow, lane: Lane<'a>, axis: Axis) -> Self {
-        let mut columns = vec![None::<(u32, f32)>; axis.columns()];
+        let mut columns = vec![None::<Longest>; axis.columns()];
         row.visit(lane, &axis, |span: Longest| {
             let first = axis.column(span.start());
             let last = axis.column_after(span.end()).max(first + 1);
             for column in &mut columns[first..last] {
-                if column.is_none_or(|(_, weight)| weight < span.weight) {
-                    *column = Some((span.place, span.weight));
+                if column.is_none_or(|other| other.weight < span.weight) {
+                    *column = Some(span);
                 }
             }
         });
@@ -46,7 +45,7 @@ impl<'a> RowView<'a> {
     pub fn pick(&self, x: f32) -> Option<SpanRef> {
         let at = (x - self.axis.screen.min) as usize;
         let column = |offset| *self.columns.get(at.checked_add_signed(offset)?)?;
-        let (place, _) = [0, -1, 1, -2, 2].into_iter().find_map(column)?;
+        let Longest { place, .. } = [0, -1, 1, -2, 2].into_iter().find_map(column)?;
         Some(self.row.reference(self.lane, place as usize))
     }
 
@@ -60,17 +59,24 @@ impl<'a> RowView<'a> {
         faded: bool,
     ) {
         let mut canvas = Canvas::new(painter);
-        let weights = self.columns.iter().flatten().map(|&(_, weight)| weight);
+        canvas.reserve(self.columns.len());
+        let weights = self.columns.iter().flatten().map(|span| span.weight);
         let full_weight = weights.fold(1.0, f32::max).min(self.axis.grain() as f32);
-        let place = |column: &Option<(u32, f32)>| column.map(|(place, _)| place);
+        let place = |column: &Option<Longest>| column.map(|span| span.place);
         let mut left = self.axis.screen.min;
         for run in self.columns.chunk_by(|a, b| place(a) == place(b)) {
             let mut x = Rangef::new(left, left + run.len() as f32);
             left = x.max;
-            let Some((place, weight)) = run[0] else {
+            let Some(Longest {
+                place,
+                weight,
+                activity,
+                ..
+            }) = run[0]
+            else {
                 continue;
             };
-            let span = self.row.get(self.lane, place as usize);
+            let color = activity.map_or(palette.timer, |activity| palette.activity(activity));
             // Among spans thinner than a column, the long ones stand out by being brighter.
             let strength = if weight == 0.0 {
                 1.0
@@ -78,7 +84,7 @@ impl<'a> RowView<'a> {
                 0.5 + 0.5 * (weight / full_weight).min(1.0)
             };
             let strength = if faded { 0.18 } else { strength };
-            let fill = palette.plot.lerp_to_gamma(color(span, palette), strength);
+            let fill = palette.plot.lerp_to_gamma(color, strength);
             if x.span() >= GAP_FROM {
                 x.max -= 1.0;
             }
@@ -87,6 +93,7 @@ impl<'a> RowView<'a> {
             if faded || x.span() < MARKS_FROM {
                 continue;
             }
+            let span = self.row.get(self.lane, place as usize);
             let ink = if fill == palette.idle {
                 palette.weak
             } else {
@@ -103,13 +110,6 @@ impl<'a> RowView<'a> {
                 );
             }
         }
-    }
-}
-
-fn color(span: Found<'_>, palette: &Palette) -> Color32 {
-    match span {
-        Found::Entry(entry) => palette.activity(entry.activity()),
-        Found::Timer(..) => palette.timer,
     }
 }
 
