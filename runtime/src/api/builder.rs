@@ -122,24 +122,18 @@ impl Builder {
 
     fn settings(&self) -> Result<Settings, BuildError> {
         let workers = self.workers.unwrap_or_else(default_workers);
-        let settings = Settings {
-            workers: within("workers", workers, 0..=MOST_SEATS_OF_A_KIND)?,
-            helper_seats: within(
-                "helper_seats",
-                self.helper_seats.unwrap_or(1),
-                1..=MOST_SEATS_OF_A_KIND,
-            )?,
-            idle_workers: within("idle_workers", self.idle_workers, 0..=MOST_SEATS_OF_A_KIND)?,
-            capacity: within("capacity", self.capacity.unwrap_or(16_384), 1..=MOST_JOBS)?,
-            max_threads: within(
-                "max_threads",
-                self.max_threads
-                    .unwrap_or(workers.saturating_mul(2).max(64)),
-                workers..=MOST_THREADS,
-            )?,
-            frame_guard: self.frame_guard,
-            ring_events: 0,
-        };
+        let helper_seats = self.helper_seats.unwrap_or(1);
+        let max_threads = self
+            .max_threads
+            .unwrap_or(workers.saturating_mul(2).max(64));
+        let mut settings = Settings::default();
+        settings.workers = within("workers", workers, 0..=MOST_SEATS_OF_A_KIND)?;
+        settings.helper_seats = within("helper_seats", helper_seats, 1..=MOST_SEATS_OF_A_KIND)?;
+        settings.idle_workers =
+            within("idle_workers", self.idle_workers, 0..=MOST_SEATS_OF_A_KIND)?;
+        settings.capacity = within("capacity", self.capacity.unwrap_or(16_384), 1..=MOST_JOBS)?;
+        settings.max_threads = within("max_threads", max_threads, workers..=MOST_THREADS)?;
+        settings.frame_guard = self.frame_guard;
         let problem = |name, problem: &str| {
             Err(BuildError::Setting {
                 name,

@@ -206,18 +206,21 @@ impl Recorder {
 
     /// What a trace from this recorder says about the run as a whole.
     pub fn header(&self) -> Header {
-        static HARDWARE: std::sync::LazyLock<Hardware> = std::sync::LazyLock::new(|| Hardware {
-            cpu: processor_name().unwrap_or_default(),
-            cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
-            os: env::consts::OS.to_owned(),
-            arch: env::consts::ARCH.to_owned(),
+        static HARDWARE: std::sync::LazyLock<Hardware> = std::sync::LazyLock::new(|| {
+            let mut hardware = Hardware::default();
+            hardware.cpu = processor_name().unwrap_or_default();
+            hardware.cores =
+                std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+            hardware.os = env::consts::OS.to_owned();
+            hardware.arch = env::consts::ARCH.to_owned();
+            hardware
         });
-        Header {
-            recorder_version: env!("CARGO_PKG_VERSION").to_owned(),
-            started_unix_ns: self.0.clock.started_unix_ns,
-            hardware: HARDWARE.clone(),
-            settings: self.0.settings.clone(),
-        }
+        let mut header = Header::default();
+        header.recorder_version = env!("CARGO_PKG_VERSION").to_owned();
+        header.started_unix_ns = self.0.clock.started_unix_ns;
+        header.hardware = HARDWARE.clone();
+        header.settings = self.0.settings.clone();
+        header
     }
 }
 

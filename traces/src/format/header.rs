@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// When, where and how a trace was recorded.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Header {
     /// The version of the crate that recorded it.
     pub recorder_version: String,
@@ -17,6 +18,7 @@ pub struct Header {
 
 /// The machine that a trace was recorded on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Hardware {
     /// The processor's name, or empty where it is not known.
     pub cpu: String,
@@ -30,6 +32,7 @@ pub struct Hardware {
 
 /// The scheduler's settings. Seats are numbered workers first, then helpers, then idle workers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Settings {
     /// Worker seats.
     pub workers: u32,

@@ -46,16 +46,12 @@ impl Default for Game {
 }
 
 pub fn header() -> Header {
-    let hardware = Hardware {
-        cpu: "Test CPU".into(),
-        cores: 4,
-        os: "linux".into(),
-        arch: "x86_64".into(),
-    };
-    Header {
-        hardware,
-        ..Header::default()
-    }
+    let mut header = Header::default();
+    header.hardware.cpu = "Test CPU".into();
+    header.hardware.cores = 4;
+    header.hardware.os = "linux".into();
+    header.hardware.arch = "x86_64".into();
+    header
 }
 
 /// When the frame with this number starts.

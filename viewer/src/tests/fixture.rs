@@ -40,16 +40,11 @@ fn site(name: &str) -> SiteId {
 }
 
 pub fn header() -> Header {
-    let settings = Settings {
-        workers: 1,
-        helper_seats: 1,
-        capacity: 64,
-        ..Settings::default()
-    };
-    Header {
-        settings,
-        ..Header::default()
-    }
+    let mut header = Header::default();
+    header.settings.workers = 1;
+    header.settings.helper_seats = 1;
+    header.settings.capacity = 64;
+    header
 }
 
 /// The run, with "animate" taking `animate` in each frame.
