@@ -115,6 +115,7 @@ pub fn tick_font() -> FontId {
 }
 
 /// Gives both of a context's themes the viewer's look.
+#[cfg_attr(not(any(feature = "app", test)), expect(dead_code))]
 pub fn install(ctx: &Context) {
     for (theme, palette) in [(Theme::Dark, &DARK), (Theme::Light, &LIGHT)] {
         ctx.style_mut_of(theme, |style| {

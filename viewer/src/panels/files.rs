@@ -17,7 +17,7 @@ pub enum Purpose {
 
 #[derive(Clone, Debug)]
 pub enum Request {
-    Browse(Purpose),
+    Browse(#[cfg_attr(not(feature = "app"), expect(dead_code))] Purpose),
     Read(Purpose, PathBuf),
     ShowComparison,
     Close,
