@@ -1,11 +1,13 @@
 //! The engine's settings, which are also the demo's flags.
 
+use std::io;
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser as Within;
 use clap::{ArgAction, Parser};
-use framewise::{BuildError, FlightRecorder, Scheduler};
+use framewise::{BuildError, FlightRecorder, RecorderReport, Scheduler};
 
 use crate::{ExtraWork, Fault};
 
@@ -90,13 +92,21 @@ impl Default for Config {
 pub const CAPACITY: usize = 128;
 
 impl Config {
-    pub(crate) fn build_scheduler(&self) -> Result<Scheduler, BuildError> {
+    pub(crate) fn build_scheduler(
+        &self,
+        failures: Sender<io::Error>,
+    ) -> Result<Scheduler, BuildError> {
         let mut builder = Scheduler::builder()
             .helper_seats(1 + usize::from(self.render_thread))
             .idle_workers(self.idle_workers)
             .capacity(CAPACITY)
             .frame_guard(self.guard)
             .frame_budget(self.budget)
+            .on_recorder_report(move |report| match report {
+                RecorderReport::Failed { error, .. } => _ = failures.send(error),
+                other if other.is_problem() => eprintln!("{other}"),
+                _ => {}
+            })
             .allow_environment(true);
         if let Some(workers) = self.workers {
             builder = builder.workers(workers);

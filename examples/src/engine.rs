@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
-use std::sync::Arc;
+use std::io;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, bail};
 use framewise::{Counter, JobHandle, Level, Scheduler, Spawner, Unit};
@@ -40,6 +41,7 @@ pub struct Engine {
     probes: Vec<JobHandle>,
     ray_hits: Arc<AtomicU32>,
     counters: Counters,
+    failed_writes: mpsc::Receiver<io::Error>,
     _server: Server,
 }
 
@@ -52,7 +54,8 @@ struct Counters {
 impl Engine {
     /// Starts the scheduler and the asset server, and scatters the flock.
     pub fn start(config: Config) -> anyhow::Result<Self> {
-        let scheduler = config.build_scheduler()?;
+        let (failures, failed_writes) = mpsc::channel();
+        let scheduler = config.build_scheduler(failures)?;
         let jobs = scheduler.spawner();
         let recorder = jobs.recorder();
         recorder.set_key(
@@ -85,6 +88,7 @@ impl Engine {
                 ray_hits: recorder.counter("rays in cloud", Unit::Count),
                 alignment: recorder.counter("flock alignment", Unit::Percent),
             },
+            failed_writes,
             _server: server,
             config,
             jobs,
@@ -254,10 +258,14 @@ impl Engine {
     }
 
     /// Ends the last frame and stops the scheduler. The recorder can still be saved.
+    ///
+    /// It fails if the stream or a hitch could not be written.
     pub fn finish(&mut self) -> anyhow::Result<()> {
         self.renderer.finish()?;
         self.scheduler = None;
-        Ok(())
+        self.failed_writes
+            .try_recv()
+            .map_or(Ok(()), |error| Err(error.into()))
     }
 }
 

@@ -47,3 +47,20 @@ fn bad_flags_name_their_cause() {
         "nothing is left behind"
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stream_to_a_full_disk_fails_the_run_and_spares_the_saved_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = demo(
+        folder.path(),
+        "--frames 30 --stream /dev/full --out run.fwtrace",
+    )
+    .code(2);
+    let message = String::from_utf8_lossy(&run.get_output().stderr);
+    assert!(
+        message.contains("error: cannot record to /dev/full"),
+        "{message}"
+    );
+    assert!(folder.path().join("run.fwtrace").exists());
+}

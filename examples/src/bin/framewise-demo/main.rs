@@ -82,12 +82,14 @@ impl Arguments {
 
     /// Stops the engine, saves its trace, and prints the checksum.
     fn finish(&self, mut engine: Engine) -> anyhow::Result<()> {
-        engine.finish()?;
+        // A stream that failed is no reason to lose the other trace too.
+        let finished = engine.finish();
         let saved = self
             .out
             .as_ref()
             .map(|out| engine.jobs().recorder().save(out).map(|_| out));
         let saved = saved.transpose()?;
+        finished?;
         let mut stdout = io::stdout().lock();
         writeln!(stdout, "frames    {}", engine.world().frame)?;
         writeln!(stdout, "checksum  {:08x}", engine.world().checksum())?;
