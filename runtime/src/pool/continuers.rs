@@ -191,9 +191,7 @@ impl Core {
     pub(crate) fn offer_background_place(&self) {
         handshake();
         self.fill_worker_seats();
-        if self.hints.any(Hints::of(crate::Priority::Background))
-            && self.has_ready(Tier::Background, Reach::All)
-        {
+        if self.has_ready(Tier::Background, Reach::All) {
             self.wake_for(Tier::Background, 1);
         }
     }
