@@ -36,7 +36,7 @@ impl Cx<'_> {
             ..below
         };
         let (seat, debt) = self.charge_seat(Tier::of(job.priority));
-        let start = clock.now();
+        let mut start = clock.now();
         if let (Some(log), Some(site)) = (log, job.site) {
             let id = key.unwrap_or_else(|| self.slotless_key()).id();
             let begun = ItemStart {
@@ -53,7 +53,12 @@ impl Cx<'_> {
                 frame: work.frame,
                 released_by: self.as_releaser(),
             };
+            let samples = log.samples_at(start);
             log.begin_item(&begun, start);
+            // A sample takes microseconds, which would make a short loop look worth sharing.
+            if samples {
+                start = clock.now();
+            }
             work.id = Some(id);
         }
         let result = self.enter(work, |_| catch_unwind(AssertUnwindSafe(|| f(start))));
@@ -135,5 +140,36 @@ impl Cx<'_> {
         self.core
             .outcome(turn)
             .map_err(|error| error.inherited_by(name))
+    }
+}
+
+#[cfg(all(test, target_os = "linux", not(loom)))]
+mod tests {
+    use std::panic::Location;
+    use std::time::Duration;
+
+    use framewise_trace::format::Event;
+
+    use super::*;
+    use crate::recorder::Site;
+
+    #[test]
+    fn a_usage_sample_does_not_count_as_the_time_of_a_loop() {
+        let jobs = crate::Scheduler::builder().workers(0).build().unwrap();
+        let job = NewJob {
+            site: Some(Site::intern("loop".into(), Location::caller())),
+            ..NewJob::link(&Dependencies::NONE)
+        };
+        // A thread's first item takes a sample.
+        let (_, took) = jobs.core.with_cx(|cx| cx.run_here(&job, None, |_| ()));
+
+        let events = jobs.recorder().snapshot(Duration::MAX);
+        let recorded = events.iter().find_map(|event| match event {
+            Event::Item(item) => Some(item.end? - item.start),
+            _ => None,
+        });
+        // Rounding to whole nanoseconds may move each end by one.
+        let at_least = Duration::from_nanos(recorded.unwrap().saturating_sub(4));
+        assert!(took < jobs.recorder().ticks_in(at_least));
     }
 }

@@ -119,6 +119,12 @@ impl ThreadLog {
         }
     }
 
+    /// Whether what starts or ends at `now` also pays for the system calls of a usage sample.
+    #[inline]
+    pub(crate) fn samples_at(&self, now: Ticks) -> bool {
+        now >= self.0.next_sample.get()
+    }
+
     #[inline(always)]
     pub(crate) fn begin_item(&self, item: &ItemStart, now: Ticks) {
         let now = self.boundary(now);
@@ -235,7 +241,7 @@ impl ThreadLog {
     #[inline]
     pub(super) fn boundary(&self, now: Ticks) -> Ticks {
         let now = self.advance(now);
-        if now >= self.0.next_sample.get() {
+        if self.samples_at(now) {
             self.sample_usage(now);
         }
         now
