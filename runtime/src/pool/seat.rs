@@ -59,7 +59,6 @@ impl Seat {
             }),
             debt: Cell::new(0),
             turn: Cell::new(0),
-
             victim: Cell::new(0),
         };
         let stealers = std::array::from_fn(|priority| owned.lanes[priority].deque.stealer());
@@ -172,24 +171,33 @@ impl Seats {
     #[inline]
     pub(crate) fn take(&self, kind: SeatKind, preferred: u16) -> Option<HeldSeat> {
         let (seats, words) = &self.kinds[kind as usize];
-        let preferred =
-            Some(usize::from(preferred).wrapping_sub(seats.start)).filter(|&at| at < seats.len());
-        let first_word = preferred.map_or(0, |at| at / 64);
-        for word in (first_word..words.len()).chain(0..first_word) {
-            let mut bit = 0;
-            // Acquire: pairs with `vacate`, and so sees the seat as its last holder left it.
-            let taken = words[word].fetch_update(Acquire, Relaxed, |vacant| {
-                let familiar =
-                    preferred.filter(|at| at / 64 == word && vacant >> (at % 64) & 1 == 1);
-                bit = familiar.map_or(vacant.trailing_zeros() as usize, |at| at % 64);
-                (vacant != 0).then(|| vacant & !(1 << bit))
-            });
-            if taken.is_ok() {
-                // SAFETY: clearing its bit made the seat ours.
-                return Some(unsafe { self.accept((seats.start + word * 64 + bit) as u16) });
-            }
-        }
-        None
+        let at = usize::from(preferred).wrapping_sub(seats.start);
+        // A place past the last seat has no word, or a bit that is never set.
+        let familiar = words
+            .get(at / 64)
+            .and_then(|_| self.take_from_word(kind, at / 64, 1 << (at % 64)));
+        familiar.or_else(|| self.take_any(kind))
+    }
+
+    #[inline(never)]
+    fn take_any(&self, kind: SeatKind) -> Option<HeldSeat> {
+        let words = self.kinds[kind as usize].1.len();
+        (0..words).find_map(|word| self.take_from_word(kind, word, u64::MAX))
+    }
+
+    /// Takes the first vacant seat of those in `among`.
+    #[inline(always)]
+    fn take_from_word(&self, kind: SeatKind, word: usize, among: u64) -> Option<HeldSeat> {
+        let (seats, words) = &self.kinds[kind as usize];
+        let first = |vacant: u64| (vacant & among).trailing_zeros() as usize;
+        let without_first =
+            |vacant: u64| (vacant & among != 0).then(|| vacant ^ 1 << first(vacant));
+        // Acquire: pairs with `vacate`, and so sees the seat as its last holder left it.
+        let vacant = words[word]
+            .fetch_update(Acquire, Relaxed, without_first)
+            .ok()?;
+        // SAFETY: clearing its bit made the seat ours.
+        Some(unsafe { self.accept((seats.start + word * 64 + first(vacant)) as u16) })
     }
 
     /// Ends with a handshake: the caller goes on to look for threads that want a seat.
