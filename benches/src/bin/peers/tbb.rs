@@ -67,7 +67,13 @@ fn compile() -> anyhow::Result<PathBuf> {
     fs::write(&source, SOURCE)?;
     let compiler = env::var_os("CXX").unwrap_or("c++".into());
     let output = Command::new(&compiler)
-        .args(["-std=c++17", "-O3", "-DNDEBUG", "-pthread"])
+        .args([
+            "-std=c++17",
+            "-O3",
+            "-falign-loops=64",
+            "-DNDEBUG",
+            "-pthread",
+        ])
         .arg(&source)
         .args(["-ltbb", "-o"])
         .arg(&built)
