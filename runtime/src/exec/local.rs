@@ -42,8 +42,8 @@ pub(crate) struct Local {
     /// Whether a job on the stack counts against the background limits.
     pub(super) has_place: Cell<bool>,
     pub(super) unsettled: Unsettled,
-    /// The end of the last item, while it can still serve as the start of the next.
-    pub(super) fresh_time: Cell<Option<Ticks>>,
+    /// Whether the end of the last item can still serve as the start of the next.
+    pub(super) time_is_fresh: Cell<bool>,
     pub(super) needs: NeedsPool,
     /// The scheduler was dropped inside a job here, and has no workers to finish its work.
     pub(super) shutdown_due: Cell<bool>,
@@ -95,7 +95,7 @@ impl Local {
             top: Cell::new(ptr::null()),
             has_place: Cell::new(false),
             unsettled: Unsettled::default(),
-            fresh_time: Cell::new(None),
+            time_is_fresh: Cell::new(false),
             needs: NeedsPool::new(),
             shutdown_due: Cell::new(false),
         }
@@ -256,14 +256,14 @@ impl<'a> Cx<'a> {
 
     pub(super) fn begin_span(self, kind: SpanKind) {
         if let Some(log) = &self.local.log {
-            self.local.fresh_time.set(None);
+            self.local.time_is_fresh.set(false);
             log.begin_span(kind, self.core.recorder.now());
         }
     }
 
     pub(super) fn end_span(self, ended_by: Option<JobId>) {
         if let Some(log) = &self.local.log {
-            self.local.fresh_time.set(None);
+            self.local.time_is_fresh.set(false);
             log.end_span(self.core.recorder.now(), ended_by);
         }
     }

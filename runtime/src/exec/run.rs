@@ -191,35 +191,26 @@ impl Cx<'_> {
 
     #[inline(always)]
     fn run_recorded(self, slot: &Slot, item: &Item) -> Ticks {
-        let (state, log) = (item.state, self.local.log.as_ref());
-        let (seat, debt) = self.charge_seat(state.tier());
+        let state = item.state;
         let timed = state.has(Flags::PARALLEL) && matches!(slot.batches.cut(), Cut::Timed(_));
         let mut start = 0;
-        if let (Some(log), Some(site)) = (log, slot.site()) {
-            let (ready, released_by) = slot.release();
-            start = self
-                .local
-                .fresh_time
-                .take()
-                .unwrap_or_else(|| self.core.recorder.now())
-                .max(ready);
-            let begun = ItemStart {
-                job: item.key.id(),
-                site,
-                tag: slot.tag(state),
-                priority: state.priority(),
-                seat,
-                ready,
-                source: item.source,
-                share: item.share,
-                debt,
-                batch: state.has(Flags::PARALLEL),
-                frame: slot.frame(),
-                released_by,
+        let log = self.local.log.as_deref();
+        if let Some(log) = log {
+            let now = match self.local.time_is_fresh.take() {
+                true => log.latest(),
+                false => self.core.recorder.now(),
             };
-            log.begin_item(&begun, start);
-        } else if timed {
-            start = self.core.recorder.now();
+            start = now.max(slot.release().0);
+            log.begin_item(
+                start,
+                #[inline(always)]
+                || self.describe_item(slot, item),
+            );
+        } else {
+            self.charge_seat(state.tier());
+            if timed {
+                start = self.core.recorder.now();
+            }
         }
 
         // SAFETY: `item` is a claim on a job with a closure, and is run once.
@@ -234,7 +225,7 @@ impl Cx<'_> {
         };
         if let Some(log) = log {
             log.end_item(end, result.is_err());
-            self.local.fresh_time.set(Some(end));
+            self.local.time_is_fresh.set(true);
         }
         if timed {
             self.retime(slot, item.range.len(), end.saturating_sub(start));
@@ -242,9 +233,30 @@ impl Cx<'_> {
         if let Err(payload) = result {
             self.stop_batches(slot, state);
             self.fail_with_panic(item.key, payload);
-            self.local.fresh_time.set(None);
+            self.local.time_is_fresh.set(false);
         }
         end
+    }
+
+    /// Charges the seat too, since the record holds its debt.
+    #[inline(always)]
+    fn describe_item(self, slot: &Slot, item: &Item) -> ItemStart {
+        let (seat, debt) = self.charge_seat(item.state.tier());
+        let (ready, released_by) = slot.release();
+        ItemStart {
+            job: item.key.id(),
+            site: slot.site().expect("a job with a closure has a name"),
+            tag: slot.tag(item.state),
+            priority: item.state.priority(),
+            seat,
+            ready,
+            source: item.source,
+            share: item.share,
+            debt,
+            batch: item.state.has(Flags::PARALLEL),
+            frame: slot.frame(),
+            released_by,
+        }
     }
 
     /// Counts an item in the seat's debt. Returns the seat, and its debt before.

@@ -54,7 +54,7 @@ impl Cx<'_> {
                 released_by: self.as_releaser(),
             };
             let samples = log.samples_at(start);
-            log.begin_item(&begun, start);
+            log.begin_item(start, || begun);
             // A sample takes microseconds, which would make a short loop look worth sharing.
             if samples {
                 start = clock.now();

@@ -65,7 +65,7 @@ impl Cx<'_> {
     /// Does all that the thread has put off.
     #[inline(always)]
     pub(crate) fn settle(self) {
-        self.local.fresh_time.set(None);
+        self.local.time_is_fresh.set(false);
         self.settle_other_scopes(None);
         self.settle_queues();
     }

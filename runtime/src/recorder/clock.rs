@@ -13,6 +13,9 @@ const RATE_TICKS: Ticks = 1 << 32;
 #[derive(Clone)]
 pub(super) struct Clock {
     source: source::Clock,
+    /// Whether `source` reads the time-stamp counter. `now` then does so itself, since a call into
+    /// another crate is a tenth of what recording an item costs.
+    is_counter: bool,
     zero: Ticks,
     /// The nanoseconds in `RATE_TICKS`.
     rate: Nanos,
@@ -23,7 +26,9 @@ pub(super) struct Clock {
 impl Clock {
     pub(super) fn start() -> Self {
         let source = source::Clock::new();
+        let (before, reading, after) = (counter(), Some(source.raw()), counter());
         Self {
+            is_counter: before <= reading && reading <= after,
             zero: source.raw(),
             started_unix_ns: source::unix_ns(),
             rate: source.delta_as_nanos(0, RATE_TICKS).max(1),
@@ -33,7 +38,8 @@ impl Clock {
 
     #[inline]
     pub(super) fn now(&self) -> Ticks {
-        self.source.raw()
+        let direct = if self.is_counter { counter() } else { None };
+        direct.unwrap_or_else(|| self.source.raw())
     }
 
     /// The time of a reading, counted from the start of the recorder.
@@ -50,6 +56,16 @@ impl Clock {
         let ticks = duration.as_nanos() * u128::from(RATE_TICKS) / u128::from(self.rate);
         Ticks::try_from(ticks).unwrap_or(Ticks::MAX)
     }
+}
+
+/// The time-stamp counter, on processors that have one.
+#[inline(always)]
+fn counter() -> Option<Ticks> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    return Some(unsafe { std::arch::x86_64::_rdtsc() });
+    #[cfg(not(target_arch = "x86_64"))]
+    None
 }
 
 pub(super) fn whole_nanos(duration: Duration) -> Nanos {
@@ -88,5 +104,19 @@ mod source {
 
     pub(super) fn unix_ns() -> u64 {
         0
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reading_is_on_the_scale_of_the_source_that_converts_it() {
+        let clock = Clock::start();
+        let readings = [clock.source.raw(), clock.now(), clock.source.raw()];
+        // The slack is for a move to a core whose counter is a little off.
+        let slack = clock.ticks_in(Duration::from_millis(1));
+        assert!(readings.is_sorted_by(|earlier, later| *earlier <= later + slack));
     }
 }

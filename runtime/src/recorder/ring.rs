@@ -70,11 +70,14 @@ impl Ring {
         self.drafts() % 2 == 1
     }
 
-    /// Makes the draft a record.
+    /// Makes the draft a record. Returns false if there is none.
     #[inline(always)]
-    pub(super) fn finish_draft(&self, first_word: u64) {
+    pub(super) fn finish_draft(&self, first_word: u64) -> bool {
         let drafts = self.drafts();
-        self.publish(first_word, || self.set_drafts(drafts + 1));
+        if drafts % 2 == 1 {
+            self.publish(first_word, || self.set_drafts(drafts + 1));
+        }
+        drafts % 2 == 1
     }
 
     /// Forgets the draft. Put it first where a reader will look next.
@@ -113,7 +116,11 @@ impl Ring {
         let number = self.written.load(Ordering::Relaxed);
         let index = self.next_slot.load(Ordering::Relaxed);
         self.slots.prefetch(index + PREFETCH_DISTANCE);
-        let next = if index == self.capacity { 0 } else { index + 1 };
+        let mut next = index + 1;
+        if index == self.capacity {
+            std::hint::cold_path();
+            next = 0;
+        }
         // Relaxed: the fence in `store_rest` covers this word too.
         let first = self.slots.get(index).first();
         first.store(first_word, Ordering::Relaxed);

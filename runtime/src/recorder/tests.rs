@@ -98,7 +98,7 @@ fn every_field_of_an_item_survives_packing() {
     let (recorder, log) = recorder(8);
     let written = [full, zeroes, claimed, plain_item(4)];
     for item in &written {
-        log.begin_item(item, recorder.now());
+        log.begin_item(recorder.now(), || *item);
         log.end_item(recorder.now(), item.share);
     }
     let read = items(&recorder);
@@ -152,7 +152,7 @@ fn a_clock_that_steps_back_gives_no_negative_duration() {
         ready: Ticks::MAX,
         ..plain_item(1)
     };
-    log.begin_item(&item, recorder.now());
+    log.begin_item(recorder.now(), || item);
     log.end_item(earlier, false);
     let item = items(&recorder)[0];
     assert_eq!((item.ready, item.end), (item.start, Some(item.start)));
@@ -162,7 +162,7 @@ fn a_clock_that_steps_back_gives_no_negative_duration() {
 fn items_nest_to_any_depth_and_the_outer_ones_show_as_open() {
     let (recorder, log) = recorder(1000);
     for number in 1..=200 {
-        log.begin_item(&plain_item(number), recorder.now());
+        log.begin_item(recorder.now(), || plain_item(number));
     }
     let open = items(&recorder);
     assert_eq!(open.len(), lane::VISIBLE_DEPTH + 1, "and the innermost");
@@ -188,7 +188,7 @@ fn a_save_during_writing_gives_each_item_whole_and_once() {
             for number in (1..).take_while(|_| !done.load(Ordering::Relaxed)) {
                 let tag = Some(!number);
                 let item = plain_item(number);
-                log.begin_item(&ItemStart { tag, ..item }, recorder.now());
+                log.begin_item(recorder.now(), || ItemStart { tag, ..item });
                 log.end_item(recorder.now(), false);
             }
         });
@@ -224,7 +224,7 @@ fn a_thread_records_while_a_reader_holds_every_lock() {
     });
     is_locked.recv().unwrap();
     let frame = recorder.begin_frame();
-    log.begin_item(&plain_item(1), recorder.now());
+    log.begin_item(recorder.now(), || plain_item(1));
     drop(recorder.timer("timer"));
     recorder.counter("draws", Unit::Count).add(1.0);
     recorder.log(Level::Info, "line");

@@ -1,6 +1,7 @@
 //! The writing end of a thread's lane.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -32,8 +33,11 @@ thread_local! {
 #[derive(Clone)]
 pub(crate) struct ThreadLog(Rc<Writer>);
 
-struct Writer {
+/// The state behind a [`ThreadLog`], which its clones share.
+pub(crate) struct Writer {
     recorder: Weak<Shared>,
+    /// The lane's, kept nearer to hand.
+    thread: ThreadId,
     lane: Arc<Lane>,
     frames: Arc<FrameTable>,
     followers: Followers,
@@ -90,6 +94,7 @@ impl ThreadLog {
         Self(Rc::new(Writer {
             recorder: Arc::downgrade(recorder),
             followers: recorder.profilers.follow(&lane.definition()),
+            thread: lane.id,
             lane,
             frames: recorder.frames.clone(),
             latest: Cell::new(handover.latest),
@@ -104,69 +109,86 @@ impl ThreadLog {
             usage: Cell::new(handover.usage),
         }))
     }
+}
 
+impl Deref for ThreadLog {
+    type Target = Writer;
+
+    #[inline(always)]
+    fn deref(&self) -> &Writer {
+        &self.0
+    }
+}
+
+impl Writer {
     #[inline]
     pub(crate) fn thread(&self) -> ThreadId {
-        self.0.lane.id
+        self.thread
     }
 
     /// The frame that this thread has entered, or else the newest (R7).
     #[inline]
     pub(crate) fn current_frame(&self) -> Option<FrameIndex> {
-        match self.0.entered.get() {
+        match self.entered.get() {
             Some(entry) => Some(entry.frame),
-            None => self.0.frames.newest(),
+            None => self.frames.newest(),
         }
+    }
+
+    /// The time of the last thing recorded.
+    #[inline]
+    pub(crate) fn latest(&self) -> Ticks {
+        self.latest.get()
     }
 
     /// Whether what starts or ends at `now` also pays for the system calls of a usage sample.
     #[inline]
     pub(crate) fn samples_at(&self, now: Ticks) -> bool {
-        now >= self.0.next_sample.get()
+        now >= self.next_sample.get()
     }
 
+    /// `describe` is called after the rare steps, so that what it gives goes from registers to the ring.
     #[inline(always)]
-    pub(crate) fn begin_item(&self, item: &ItemStart, now: Ticks) {
-        let now = self.boundary(now);
-        self.stack_the_draft();
-        let record = Record::item(item, self.current_frame(), now);
-        self.0.lane.items.draft(&record.0);
-        self.0.followers.tell(|| Live::BeginItem {
-            item: *item,
-            frame_number: item.frame.and_then(|frame| self.0.frames.number(frame)),
+    pub(crate) fn begin_item(&self, now: Ticks, describe: impl FnOnce() -> ItemStart) {
+        let (items, now) = (&self.lane.items, self.boundary(now));
+        if items.has_draft() {
+            self.move_draft();
+        }
+        let item = describe();
+        items.draft(&Record::item(&item, self.current_frame(), now).0);
+        self.followers.tell(|| Live::BeginItem {
+            item,
+            frame_number: item.frame.and_then(|frame| self.frames.number(frame)),
             now,
         });
     }
 
     #[inline(always)]
     pub(crate) fn end_item(&self, now: Ticks, panicked: bool) {
-        let now = self.boundary(now);
-        let items = &self.0.lane.items;
-        if items.has_draft() && !panicked {
-            items.finish_draft(now);
-        } else {
+        let (items, now) = (&self.lane.items, self.boundary(now));
+        if panicked || !items.finish_draft(now) {
             self.end_stacked_item(now, panicked);
         }
-        self.0.followers.tell(|| Live::End { now });
+        self.followers.tell(|| Live::End { now });
     }
 
     #[inline(never)]
     fn end_stacked_item(&self, now: Ticks, panicked: bool) {
         self.stack_the_draft();
-        self.pop(&self.0.lane.items, |record| record.end_item(now, panicked));
+        self.pop(&self.lane.items, |record| record.end_item(now, panicked));
     }
 
     pub(crate) fn begin_span(&self, kind: SpanKind, now: Ticks) {
         let now = self.boundary(now);
         self.stack_the_draft();
         self.push(&Record::note(Note::Span(kind), self.owning_frame(), now));
-        self.0.followers.tell(|| Live::BeginSpan { kind, now });
+        self.followers.tell(|| Live::BeginSpan { kind, now });
     }
 
     pub(crate) fn end_span(&self, now: Ticks, ended_by: Option<JobId>) {
         let now = self.boundary(now);
-        self.pop(&self.0.lane.notes, |record| record.end_span(now, ended_by));
-        self.0.followers.tell(|| Live::End { now });
+        self.pop(&self.lane.notes, |record| record.end_span(now, ended_by));
+        self.followers.tell(|| Live::End { now });
     }
 
     pub(crate) fn mark(&self, kind: MarkKind, now: Ticks) {
@@ -175,12 +197,12 @@ impl ThreadLog {
 
     pub(super) fn mark_in(&self, frame: Option<FrameIndex>, kind: MarkKind, now: Ticks) {
         self.note(Note::Mark(kind), frame, now);
-        self.0.followers.tell(|| Live::Mark(kind));
+        self.followers.tell(|| Live::Mark(kind));
     }
 
     pub(super) fn count(&self, amount: Amount, now: Ticks) {
         self.note(Note::Counter(amount), self.owning_frame(), now);
-        self.0.followers.tell(|| Live::Counter(amount));
+        self.followers.tell(|| Live::Counter(amount));
     }
 
     /// `text` is at most `MAX_LINE_BYTES` long.
@@ -189,7 +211,7 @@ impl ThreadLog {
         for piece in text.as_bytes().chunks(size_of::<Words>()) {
             let mut words = Words::default();
             bytemuck::bytes_of_mut(&mut words)[..piece.len()].copy_from_slice(piece);
-            text_at.get_or_insert(self.0.lane.text.push(&words));
+            text_at.get_or_insert(self.lane.text.push(&words));
         }
         let line = LogLine {
             job: self.running_item().and_then(|(_, item)| item.job()),
@@ -198,16 +220,16 @@ impl ThreadLog {
             text_bytes: text.len() as u16,
         };
         self.note(Note::Log(line), self.owning_frame(), now);
-        self.0.followers.tell(|| Live::Log { level, text });
+        self.followers.tell(|| Live::Log { level, text });
     }
 
     pub(super) fn begin_timer(&self, kind: SpanKind, now: Ticks) -> OpenTimer {
         let now = self.boundary(now);
         let record = Record::note(Note::Span(kind), self.owning_frame(), now);
-        let in_use = self.0.timer_slots.get();
+        let in_use = self.timer_slots.get();
         let slot = Some(in_use.trailing_ones() as usize).filter(|&slot| slot < VISIBLE_TIMERS);
         if let Some(slot) = slot {
-            self.0.timer_slots.set(in_use | 1 << slot);
+            self.timer_slots.set(in_use | 1 << slot);
             self.show(VISIBLE_DEPTH + slot, &record);
         }
         OpenTimer { record, slot }
@@ -217,24 +239,24 @@ impl ThreadLog {
         let now = self.boundary(now);
         let mut record = timer.record;
         record.end_span(now, None);
-        self.0.lane.notes.push(&record.0);
+        self.lane.notes.push(&record.0);
         if let Some(slot) = timer.slot {
-            self.0.lane.open.hide(VISIBLE_DEPTH + slot);
-            self.0.timer_slots.update(|in_use| in_use & !(1 << slot));
+            self.lane.open.hide(VISIBLE_DEPTH + slot);
+            self.timer_slots.update(|in_use| in_use & !(1 << slot));
         }
-        self.0.followers.tell(|| Live::Timer(record));
+        self.followers.tell(|| Live::Timer(record));
     }
 
     /// Returns what to give to `leave`.
     pub(super) fn enter(&self, frame: FrameIndex, now: Ticks) -> Option<Entry> {
         self.mark_in(Some(frame), MarkKind::FrameEntered, self.boundary(now));
         self.stack_the_draft();
-        let depth = self.0.depth.get();
-        self.0.entered.replace(Some(Entry { frame, depth }))
+        let depth = self.depth.get();
+        self.entered.replace(Some(Entry { frame, depth }))
     }
 
     pub(super) fn leave(&self, outer: Option<Entry>) {
-        self.0.entered.set(outer);
+        self.entered.set(outer);
     }
 
     /// Notes that something starts or ends, and returns the time to record for it.
@@ -249,38 +271,38 @@ impl ThreadLog {
 
     #[inline]
     fn advance(&self, now: Ticks) -> Ticks {
-        let now = now.max(self.0.latest.get());
-        self.0.latest.set(now);
+        let now = now.max(self.latest.get());
+        self.latest.set(now);
         now
     }
 
     #[cold]
     fn sample_usage(&self, now: Ticks) {
         let Some(totals) = Totals::sample() else {
-            self.0.next_sample.set(Ticks::MAX);
+            self.next_sample.set(Ticks::MAX);
             return;
         };
-        let totals = totals.after(self.0.inherited_usage);
-        self.0.usage.set(totals);
+        let totals = totals.after(self.inherited_usage);
+        self.usage.set(totals);
         self.note(Note::Usage(totals), None, now);
-        let next = now.saturating_add(self.0.sample_interval);
-        self.0.next_sample.set(next);
+        let next = now.saturating_add(self.sample_interval);
+        self.next_sample.set(next);
     }
 
     fn note(&self, note: Note, frame: Option<FrameIndex>, now: Ticks) {
         let record = Record::note(note, frame, self.advance(now));
-        self.0.lane.notes.push(&record.0);
+        self.lane.notes.push(&record.0);
     }
 
     /// The frame that what happens now belongs to. A frame job's work belongs to the job's frame.
     /// A background job outlives frames, so its work belongs to the newest.
     fn owning_frame(&self) -> Option<FrameIndex> {
-        let entered = self.0.entered.get();
+        let entered = self.entered.get();
         match self.running_item() {
             Some((level, item)) if entered.is_none_or(|entry| entry.depth <= level) => {
                 let own = item.item_frame();
                 own.filter(|_| item.item_priority() != Priority::Background)
-                    .or_else(|| self.0.frames.newest())
+                    .or_else(|| self.frames.newest())
             }
             _ => self.current_frame(),
         }
@@ -290,24 +312,24 @@ impl ThreadLog {
     fn running_item(&self) -> Option<(usize, Record)> {
         self.stack_the_draft();
         let at = |level: usize| match level.checked_sub(VISIBLE_DEPTH) {
-            None => (level, self.0.lane.open.get(level)),
-            Some(deep) => (level, self.0.deep_stack.borrow()[deep]),
+            None => (level, self.lane.open.get(level)),
+            Some(deep) => (level, self.deep_stack.borrow()[deep]),
         };
-        let mut stack = (0..self.0.depth.get()).rev().map(at);
+        let mut stack = (0..self.depth.get()).rev().map(at);
         stack.find(|(_, record)| record.job().is_some())
     }
 
     fn show(&self, index: usize, record: &Record) {
-        let stamp = self.0.stamps.get() + 1;
-        self.0.stamps.set(stamp);
-        self.0.lane.open.show(index, record, stamp);
+        let stamp = self.stamps.get() + 1;
+        self.stamps.set(stamp);
+        self.lane.open.show(index, record, stamp);
     }
 
     /// Most items hold nothing, and go straight into their ring as a draft. One moves onto the
     /// stack only when something happens inside it.
     #[inline(always)]
     fn stack_the_draft(&self) {
-        if self.0.lane.items.has_draft() {
+        if self.lane.items.has_draft() {
             self.move_draft();
         }
     }
@@ -315,7 +337,7 @@ impl ThreadLog {
     #[cold]
     #[inline(never)]
     fn move_draft(&self) {
-        let items = &self.0.lane.items;
+        let items = &self.lane.items;
         if let Some(draft) = items.copy_draft() {
             self.push(&Record(draft));
             items.drop_draft();
@@ -323,24 +345,24 @@ impl ThreadLog {
     }
 
     fn push(&self, record: &Record) {
-        let level = self.0.depth.replace(self.0.depth.get() + 1);
+        let level = self.depth.replace(self.depth.get() + 1);
         if level < VISIBLE_DEPTH {
             self.show(level, record);
         } else {
-            self.0.deep_stack.borrow_mut().push(*record);
+            self.deep_stack.borrow_mut().push(*record);
         }
     }
 
     /// Moves the top of the stack into `ring`, and only then hides it from readers.
     fn pop(&self, ring: &Ring, finish: impl FnOnce(&mut Record)) {
-        let level = self.0.depth.get() - 1;
-        self.0.depth.set(level);
-        let deep = self.0.deep_stack.borrow_mut().pop();
-        let mut record = deep.unwrap_or_else(|| self.0.lane.open.get(level));
+        let level = self.depth.get() - 1;
+        self.depth.set(level);
+        let deep = self.deep_stack.borrow_mut().pop();
+        let mut record = deep.unwrap_or_else(|| self.lane.open.get(level));
         finish(&mut record);
         ring.push(&record.0);
         if deep.is_none() {
-            self.0.lane.open.hide(level);
+            self.lane.open.hide(level);
         }
     }
 }
