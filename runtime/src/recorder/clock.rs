@@ -14,7 +14,7 @@ const RATE_TICKS: Ticks = 1 << 32;
 pub(super) struct Clock {
     source: source::Clock,
     /// Whether `source` reads the time-stamp counter. `now` then does so itself, since a call into
-    /// another crate is a tenth of what recording an item costs.
+    /// another crate is up to a tenth of what recording an item costs.
     is_counter: bool,
     zero: Ticks,
     /// The nanoseconds in `RATE_TICKS`.

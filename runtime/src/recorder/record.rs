@@ -146,18 +146,15 @@ impl Record {
             | CLAIMED.put(matches!(item.source, Source::Claimed))
             | PRIORITY.put(item.priority as u8)
             | SHARE.put(item.share)
-            | BATCH.put(item.batch);
-        let (tag, details) = match item.tag {
-            Some(tag) => (tag, details | HAS_TAG.put(true)),
-            None => (0, details),
-        };
+            | BATCH.put(item.batch)
+            | HAS_TAG.put(item.tag.is_some());
         Self([
             start,
             start,
             JOB.put(item.job.0) | IS_ITEM.put(true),
             item.released_by.0,
             item.ready,
-            tag,
+            item.tag.unwrap_or(0),
             FRAME.put(pack_frame(item.frame)) | RAN_IN.put(pack_frame(ran_in)),
             details,
         ])

@@ -116,11 +116,7 @@ impl Ring {
         let number = self.written.load(Ordering::Relaxed);
         let index = self.next_slot.load(Ordering::Relaxed);
         self.slots.prefetch(index + PREFETCH_DISTANCE);
-        let mut next = index + 1;
-        if index == self.capacity {
-            std::hint::cold_path();
-            next = 0;
-        }
+        let next = if index == self.capacity { 0 } else { index + 1 };
         // Relaxed: the fence in `store_rest` covers this word too.
         let first = self.slots.get(index).first();
         first.store(first_word, Ordering::Relaxed);

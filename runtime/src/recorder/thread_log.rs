@@ -36,8 +36,6 @@ pub(crate) struct ThreadLog(Rc<Writer>);
 /// The state behind a [`ThreadLog`], which its clones share.
 pub(crate) struct Writer {
     recorder: Weak<Shared>,
-    /// The lane's, kept nearer to hand.
-    thread: ThreadId,
     lane: Arc<Lane>,
     frames: Arc<FrameTable>,
     followers: Followers,
@@ -94,7 +92,6 @@ impl ThreadLog {
         Self(Rc::new(Writer {
             recorder: Arc::downgrade(recorder),
             followers: recorder.profilers.follow(&lane.definition()),
-            thread: lane.id,
             lane,
             frames: recorder.frames.clone(),
             latest: Cell::new(handover.latest),
@@ -123,7 +120,7 @@ impl Deref for ThreadLog {
 impl Writer {
     #[inline]
     pub(crate) fn thread(&self) -> ThreadId {
-        self.thread
+        self.lane.id
     }
 
     /// The frame that this thread has entered, or else the newest (R7).
@@ -150,12 +147,11 @@ impl Writer {
     /// `describe` is called after the rare steps, so that what it gives goes from registers to the ring.
     #[inline(always)]
     pub(crate) fn begin_item(&self, now: Ticks, describe: impl FnOnce() -> ItemStart) {
-        let (items, now) = (&self.lane.items, self.boundary(now));
-        if items.has_draft() {
-            self.move_draft();
-        }
+        let now = self.boundary(now);
+        self.stack_the_draft();
         let item = describe();
-        items.draft(&Record::item(&item, self.current_frame(), now).0);
+        let record = Record::item(&item, self.current_frame(), now);
+        self.lane.items.draft(&record.0);
         self.followers.tell(|| Live::BeginItem {
             item,
             frame_number: item.frame.and_then(|frame| self.frames.number(frame)),
@@ -165,8 +161,8 @@ impl Writer {
 
     #[inline(always)]
     pub(crate) fn end_item(&self, now: Ticks, panicked: bool) {
-        let (items, now) = (&self.lane.items, self.boundary(now));
-        if panicked || !items.finish_draft(now) {
+        let now = self.boundary(now);
+        if panicked || !self.lane.items.finish_draft(now) {
             self.end_stacked_item(now, panicked);
         }
         self.followers.tell(|| Live::End { now });

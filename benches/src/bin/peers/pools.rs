@@ -13,13 +13,12 @@ pub const CHILI: &str = "chili";
 pub const BEVY: &str = "bevy_tasks";
 pub const SERIAL: &str = "serial";
 
-/// Twice what a thread's ring holds, since the threads do not get equal shares.
-const WARM_UP_ITEMS: usize = 2 * 32_768;
-
 /// A scheduler whose rings have gone round once. Until then, every 64th item pays a page fault.
 pub fn build(builder: Builder) -> Scheduler {
     let jobs = builder.build().expect("the scheduler starts");
-    let items = WARM_UP_ITEMS * (jobs.worker_count() + 1);
+    let ring = jobs.recorder().header().settings.ring_events as usize;
+    // Twice over, since the threads do not get equal shares.
+    let items = 2 * ring * (jobs.worker_count() + 1);
     jobs.job("warm up").batch(1).for_each(0..items, |_| ());
     jobs
 }
