@@ -74,7 +74,8 @@ await "it drew frames, and a late one" draws_frames
 xdotool windowfocus "$window" key F1
 await "it answered F1" draws_the_help
 
-# A fault in every twentieth frame keeps a late one in the overlay, however slowly it is drawn.
-start framewise-demo --fault=slow-job@{20..8000..20}
+# A fault works for longer than the budget, by the clock. So long and frequent ones fill the overlay
+# with frame work and late frames, however fast the machine is.
+start framewise-demo --budget 400ms --fault=slow-job@{2..800..2}
 await "the demo opened its window" has_window '^Framewise demo$'
 await "its overlay drew frames, and a late one" draws_frames
