@@ -72,6 +72,12 @@ pub use api::source::{Chunks, Indexed, Source, chunks, indexed};
 pub use api::spawner::Spawner;
 pub use api::task::Task;
 pub use error::{BuildError, JobError};
-pub use framewise_trace::format::{Priority, ThreadRole};
+pub use framewise_trace::format::{Level, Priority, ThreadRole, Unit};
 pub use pool::threads::ThreadInfo;
-pub use recorder::*;
+#[cfg(feature = "log")]
+pub use recorder::LogAdapter;
+#[cfg(feature = "tracing")]
+pub use recorder::TracingLayer;
+pub use recorder::{
+    Counter, EnteredFrame, FlightRecorder, Frame, Name, Recorder, RecorderReport, Timer,
+};

@@ -1,38 +1,26 @@
-//! The always-on recorder (rules R).
+//! The always-on recorder (rules R). Writers never wait for readers.
 //!
-//! Each thread writes through its `ThreadLog` into the rings of its `Lane`, and tells any live
-//! `profilers`. Frames go into one `FrameTable`. Every reader is a `Tap` on those: a save, a
-//! stream, or the `flight` recorder. Writers never wait for readers.
+//! | Folder | Job |
+//! |---|---|
+//! | `time` | The clock, the pace of frames, and a thread's processor time |
+//! | `names` | Names, and the places in the engine that use them |
+//! | `storage` | A `Lane` for each thread, whose `Ring`s hold `Record`s, and one `FrameTable` |
+//! | `profilers` | Tracy and puffin, which are told of events as they happen |
+//! | `writing` | Each thread's `ThreadLog`, and the engine's frames, timers, counters and log lines |
+//! | `reading` | The `Tap`, which turns storage into a trace's events while it is written |
+//! | `output` | Saves, streams and the flight recorder, each of which reads through a `Tap` |
 
-mod clock;
-mod flight;
-mod frame;
-mod frame_table;
-mod instruments;
-mod lane;
-mod lane_reader;
-#[cfg(feature = "log")]
-mod log_adapter;
-mod name;
-mod pace;
+mod names;
+mod output;
 mod profilers;
-mod record;
-mod releaser;
+mod reading;
 mod report;
-mod ring;
-mod save;
 mod settings;
-mod site;
-mod slots;
-mod stream;
-mod tap;
+mod storage;
 #[cfg(all(test, not(loom)))]
 mod tests;
-mod thread_log;
-mod threads;
-#[cfg(feature = "tracing")]
-mod tracing_layer;
-mod usage;
+mod time;
+mod writing;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
@@ -42,33 +30,33 @@ use std::{env, fmt, io};
 use framewise_trace::format::{self, Hardware, Header, Key, Nanos, Settings, ThreadRole};
 use parking_lot::Mutex;
 
-pub use flight::FlightRecorder;
-pub use frame::{EnteredFrame, Frame};
-pub use framewise_trace::format::{Level, Unit};
-pub use instruments::{Counter, Timer};
-#[cfg(feature = "log")]
-pub use log_adapter::LogAdapter;
-pub use name::Name;
+pub use names::name::Name;
+pub use output::flight::FlightRecorder;
 pub use report::RecorderReport;
+pub use writing::frame::{EnteredFrame, Frame};
+pub use writing::instruments::{Counter, Timer};
+#[cfg(feature = "log")]
+pub use writing::log_adapter::LogAdapter;
 #[cfg(feature = "tracing")]
-pub use tracing_layer::TracingLayer;
+pub use writing::tracing_layer::TracingLayer;
 
-pub(crate) use clock::Ticks;
-pub(crate) use record::ItemStart;
-pub(crate) use releaser::Releaser;
+pub(crate) use names::site::Site;
 pub(crate) use settings::RecorderConfig;
-pub(crate) use site::Site;
-pub(crate) use thread_log::ThreadLog;
+pub(crate) use storage::record::ItemStart;
+pub(crate) use storage::releaser::Releaser;
+pub(crate) use time::clock::Ticks;
+pub(crate) use writing::thread_log::ThreadLog;
 
-use clock::Clock;
-use flight::Flight;
-use frame_table::FrameTable;
-use lane::Lanes;
-use pace::Pace;
+use names::name::cut;
+use output::flight::Flight;
+use output::savers::Savers;
+use output::stream::Stream;
 use profilers::Profilers;
 use settings::ReportHandler;
-use stream::Stream;
-use threads::Threads;
+use storage::frame_table::FrameTable;
+use storage::lane::Lanes;
+use time::clock::{Clock, whole_nanos};
+use time::pace::Pace;
 
 const MAX_KEYS: usize = 256;
 const MAX_VALUE_BYTES: usize = 4096;
@@ -93,7 +81,7 @@ pub(crate) trait Probe: Send + Sync {
 #[derive(Clone)]
 pub struct Recorder(Arc<Shared>);
 
-struct Shared {
+pub(crate) struct Shared {
     clock: Clock,
     recording: bool,
     settings: Settings,
@@ -106,7 +94,7 @@ struct Shared {
     keys: Mutex<Vec<Key>>,
     profilers: Profilers,
     flight: Option<Flight>,
-    threads: Threads,
+    savers: Savers,
     report: ReportHandler,
 }
 
@@ -136,11 +124,11 @@ impl Recorder {
             probe,
             lanes: Lanes::new(ring_events),
             frames: Arc::new(FrameTable::new(ring_frames)),
-            budget: AtomicU64::new(clock::whole_nanos(config.frame_budget)),
+            budget: AtomicU64::new(whole_nanos(config.frame_budget)),
             keys: Mutex::default(),
             profilers,
             flight,
-            threads: Threads::default(),
+            savers: Savers::default(),
             report: config.report,
         }));
         let started = recorder.start_threads(stream);
@@ -152,7 +140,7 @@ impl Recorder {
         if let Some(stream) = stream {
             let recorder = self.clone();
             let run = move || stream.run(&recorder);
-            self.0.threads.start("framewise-stream", run)?;
+            self.0.savers.start("framewise-stream", run)?;
         }
         let flight = self.0.flight.as_ref();
         flight.map_or(Ok(()), |flight| flight.start(self))
@@ -160,7 +148,7 @@ impl Recorder {
 
     /// Ends the stream, makes the saves that are waiting, and joins the recorder's threads.
     pub(crate) fn close(&self) {
-        self.0.threads.close();
+        self.0.savers.close();
     }
 
     /// Whether a frame has ended since `time`, and the next is not expected for a while.
@@ -194,8 +182,8 @@ impl Recorder {
     /// There can be 256 keys; further ones are ignored. A key is cut at 256 bytes and a value at
     /// 4,096. This takes a lock.
     pub fn set_key(&self, key: impl AsRef<str>, value: impl fmt::Display) {
-        let key = name::cut(key.as_ref(), Name::MAX_BYTES).to_owned();
-        let value = name::cut(&value.to_string(), MAX_VALUE_BYTES).to_owned();
+        let key = cut(key.as_ref(), Name::MAX_BYTES).to_owned();
+        let value = cut(&value.to_string(), MAX_VALUE_BYTES).to_owned();
         let mut keys = self.0.keys.lock();
         if let Some(known) = keys.iter_mut().find(|known| known.key == key) {
             known.value = value;

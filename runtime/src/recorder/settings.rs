@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt, io};
 
-use super::flight::FlightRecorder;
 use super::report::RecorderReport;
 use crate::Builder;
+use crate::recorder::output::flight::FlightRecorder;
 
 const DEFAULT_RING_EVENTS: usize = 1 << 15;
 /// A stream must ride out the pauses of its thread and of the disk.

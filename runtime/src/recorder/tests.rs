@@ -7,7 +7,9 @@ use framewise_trace::format::{
     Event, FrameIndex, Item, JobId, Priority, Source, SpanKind, ThreadId, Wait, WaitCall,
 };
 
+use super::storage::lane;
 use super::*;
+use crate::{Level, Unit};
 
 struct NoScheduler;
 

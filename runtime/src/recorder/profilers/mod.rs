@@ -14,10 +14,10 @@ use std::fmt::Write;
 use arrayvec::ArrayString;
 use framewise_trace::format::{self, Level, MarkKind, Priority, Source, SpanKind};
 
-use super::clock::{Clock, Ticks};
-use super::record::{Amount, ItemStart, Record};
-use super::settings::RecorderConfig;
-use super::site::Site;
+use crate::recorder::names::site::Site;
+use crate::recorder::settings::RecorderConfig;
+use crate::recorder::storage::record::{Amount, ItemStart, Record};
+use crate::recorder::time::clock::{Clock, Ticks};
 
 const ANY_COMPILED_IN: bool = cfg!(any(feature = "tracy-bare", feature = "puffin"));
 

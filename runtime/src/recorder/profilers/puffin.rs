@@ -16,8 +16,8 @@ use puffin::{
 };
 
 use super::{Follower, Live, Profiler, describe, label};
-use crate::recorder::clock::{Clock, Ticks};
-use crate::recorder::site::Site;
+use crate::recorder::names::site::Site;
+use crate::recorder::time::clock::{Clock, Ticks};
 
 /// An outbox this full is handed over at once, so that it cannot grow while no frame ends.
 const OUTBOX_BYTES: usize = 4 << 20;

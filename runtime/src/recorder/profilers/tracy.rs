@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use tracy_client::{Client, PlotConfiguration, PlotFormat, PlotLineStyle, PlotName, Span};
 
 use super::{Follower, Live, Profiler, describe, label};
-use crate::recorder::clock::{Clock, Ticks};
-use crate::recorder::record::{Amount, ItemStart, Note, Record};
-use crate::recorder::site::Site;
+use crate::recorder::names::site::Site;
+use crate::recorder::storage::record::{Amount, ItemStart, Note, Record};
+use crate::recorder::time::clock::{Clock, Ticks};
 
 const FRAME_TIER_COLOR: u32 = 0x3f_7f_bf;
 const BACKGROUND_COLOR: u32 = 0xb8_86_3b;

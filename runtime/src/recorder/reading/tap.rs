@@ -9,16 +9,16 @@ use framewise_trace::format::{
     End, Event, Key, Lost, MarkKind, SaveReason, SiteId, SpanKind, Thread,
 };
 
-use super::Shared;
-use super::clock::Ticks;
-use super::frame_table::{Lookup, Summary};
 use super::lane_reader::LaneReader;
-use super::site::Site;
+use crate::recorder::Shared;
+use crate::recorder::names::site::Site;
+use crate::recorder::storage::frame_table::{Lookup, Summary};
+use crate::recorder::time::clock::Ticks;
 
 /// How often the last read waits for a frame's summary that is being written.
 const BUSY_RETRIES: usize = 100;
 
-pub(super) struct Tap<'a> {
+pub(crate) struct Tap<'a> {
     recorder: &'a Shared,
     /// Events that ended before this, and frames that began before it, are left out.
     since: Ticks,
@@ -33,7 +33,7 @@ pub(super) struct Tap<'a> {
 
 impl<'a> Tap<'a> {
     /// With `since` at 0 it reads the whole run, and counts what is gone as lost.
-    pub(super) fn new(recorder: &'a Shared, since: Ticks) -> Self {
+    pub(crate) fn new(recorder: &'a Shared, since: Ticks) -> Self {
         let frames = &recorder.frames;
         let began_earlier = |&n: &u64| frames.find(n).is_some_and(|frame| frame.start < since);
         let earlier = (frames.oldest()..frames.begun()).rev().find(began_earlier);
@@ -50,13 +50,13 @@ impl<'a> Tap<'a> {
     }
 
     /// What has ended since the last read.
-    pub(super) fn read(&mut self) -> Vec<Event> {
+    pub(crate) fn read(&mut self) -> Vec<Event> {
         self.read_rings(None);
         self.take_events()
     }
 
     /// The rest of the trace, cut at this moment on every thread. What is running is left open.
-    pub(super) fn finish(mut self, reason: SaveReason) -> Vec<Event> {
+    pub(crate) fn finish(mut self, reason: SaveReason) -> Vec<Event> {
         let clock = &self.recorder.clock;
         let cut = clock.now();
         self.read_rings(Some(cut));
@@ -172,7 +172,7 @@ fn site_of(event: &Event) -> Option<SiteId> {
 }
 
 /// How many events `events` report as lost.
-pub(super) fn lost_in(events: &[Event]) -> u64 {
+pub(crate) fn lost_in(events: &[Event]) -> u64 {
     let count = |event: &Event| match event {
         Event::Lost(lost) => lost.count,
         _ => 0,

@@ -14,11 +14,11 @@ use std::time::Duration;
 use crossbeam_queue::ArrayQueue;
 use framewise_trace::format::{Nanos, SaveReason};
 
-use super::Recorder;
-use super::clock::whole_nanos;
-use super::frame_table::Summary;
-use super::name::Name;
-use super::site::Site;
+use crate::recorder::Recorder;
+use crate::recorder::names::name::Name;
+use crate::recorder::names::site::Site;
+use crate::recorder::storage::frame_table::Summary;
+use crate::recorder::time::clock::whole_nanos;
 
 /// More saves than this are never waiting for their turn.
 const MAX_WAITING_SAVES: usize = 64;
@@ -108,7 +108,7 @@ impl FlightRecorder {
         self
     }
 
-    pub(super) fn moved_to(self, folder: PathBuf) -> Self {
+    pub(crate) fn moved_to(self, folder: PathBuf) -> Self {
         Self { folder, ..self }
     }
 
@@ -127,7 +127,7 @@ struct Trigger {
 }
 
 /// A running flight recorder.
-pub(super) struct Flight {
+pub(crate) struct Flight {
     settings: FlightRecorder,
     triggers: ArrayQueue<Trigger>,
     watcher: OnceLock<Thread>,
@@ -136,7 +136,7 @@ pub(super) struct Flight {
 }
 
 impl Flight {
-    pub(super) fn new(mut settings: FlightRecorder) -> io::Result<Self> {
+    pub(crate) fn new(mut settings: FlightRecorder) -> io::Result<Self> {
         settings.folder = folder::prepare(&settings.folder)?;
         Ok(Self {
             triggers: ArrayQueue::new(MAX_WAITING_SAVES),
@@ -147,10 +147,10 @@ impl Flight {
         })
     }
 
-    pub(super) fn start(&self, recorder: &Recorder) -> io::Result<()> {
+    pub(crate) fn start(&self, recorder: &Recorder) -> io::Result<()> {
         let watched = recorder.clone();
         let watch = move || watcher::run(&watched);
-        let thread = recorder.0.threads.start("framewise-flight", watch)?;
+        let thread = recorder.0.savers.start("framewise-flight", watch)?;
         self.watcher.get_or_init(|| thread);
         if self.settings.on_panic {
             panic_hook::watch(recorder);
@@ -159,7 +159,7 @@ impl Flight {
     }
 
     /// Called on the frame thread, so it takes no lock and touches no file.
-    pub(super) fn frame_was_late(&self, frame: &Summary, now: Nanos) {
+    pub(crate) fn frame_was_late(&self, frame: &Summary, now: Nanos) {
         if !self.settings.skips(frame) && self.late_frames.allows(now) {
             self.trigger(Trigger {
                 reason: SaveReason::LateFrame(frame.index()),
@@ -192,7 +192,7 @@ impl Recorder {
     /// It returns at once and has no rate limit. It gives `false` if no flight recorder is running,
     /// or 64 saves are already waiting.
     pub fn request_save(&self) -> bool {
-        let running = !self.0.threads.is_closing();
+        let running = !self.0.savers.is_closing();
         self.0.flight.as_ref().is_some_and(|flight| {
             running && flight.trigger(Trigger::in_newest_frame(SaveReason::Requested, self))
         })

@@ -66,6 +66,6 @@ impl fmt::Display for Name {
 }
 
 /// The longest start of `text` that fits in `bytes`.
-pub(super) fn cut(text: &str, bytes: usize) -> &str {
+pub(crate) fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }

@@ -10,15 +10,15 @@ use framewise_trace::format::{
     FrameIndex, JobId, Level, MarkKind, Priority, SpanKind, ThreadId, ThreadRole,
 };
 
-use super::Shared;
-use super::clock::Ticks;
-use super::frame_table::FrameTable;
-use super::lane::{Handover, Lane, VISIBLE_DEPTH, VISIBLE_TIMERS};
-use super::profilers::{Followers, Live};
-use super::record::{Amount, ItemStart, LogLine, Note, Record};
-use super::ring::Ring;
-use super::slots::Words;
-use super::usage::Totals;
+use crate::recorder::Shared;
+use crate::recorder::profilers::{Followers, Live};
+use crate::recorder::storage::frame_table::FrameTable;
+use crate::recorder::storage::lane::{Handover, Lane, VISIBLE_DEPTH, VISIBLE_TIMERS};
+use crate::recorder::storage::record::{Amount, ItemStart, LogLine, Note, Record};
+use crate::recorder::storage::ring::Ring;
+use crate::recorder::storage::rows::Words;
+use crate::recorder::time::clock::Ticks;
+use crate::recorder::time::usage::Totals;
 
 /// A sample takes two system calls, so this keeps their cost well under 1% of a busy thread.
 const USAGE_INTERVAL: Duration = Duration::from_micros(400);
@@ -46,9 +46,9 @@ pub(crate) struct Writer {
     /// The part of the stack beyond `VISIBLE_DEPTH`.
     deep_stack: RefCell<Vec<Record>>,
     stamps: Cell<u64>,
-    /// A bit for each timer slot in use.
-    timer_slots: Cell<u32>,
-    entered: Cell<Option<Entry>>,
+    /// A bit for each timer row in use.
+    timer_rows: Cell<u32>,
+    entered: Cell<Option<Entered>>,
     next_sample: Cell<Ticks>,
     sample_interval: Ticks,
     inherited_usage: Totals,
@@ -57,7 +57,7 @@ pub(crate) struct Writer {
 
 /// A frame that the thread has entered.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct Entered {
     frame: FrameIndex,
     /// The depth of the stack at that moment.
     depth: usize,
@@ -66,12 +66,12 @@ pub(super) struct Entry {
 /// A timer or an external wait that has begun.
 pub(super) struct OpenTimer {
     record: Record,
-    slot: Option<usize>,
+    row: Option<usize>,
 }
 
 impl ThreadLog {
     /// `None` while the thread's locals are being destroyed.
-    pub(super) fn of_this_thread(recorder: &Arc<Shared>, role: ThreadRole) -> Option<Self> {
+    pub(crate) fn of_this_thread(recorder: &Arc<Shared>, role: ThreadRole) -> Option<Self> {
         let is_ours = |log: &&ThreadLog| log.0.recorder.as_ptr() == Arc::as_ptr(recorder);
         let find_or_add = |logs: &RefCell<Vec<ThreadLog>>| {
             // An allocator or a panic hook that logs may get here from inside this very call.
@@ -98,7 +98,7 @@ impl ThreadLog {
             depth: Cell::new(0),
             deep_stack: RefCell::default(),
             stamps: Cell::new(handover.stamps),
-            timer_slots: Cell::new(0),
+            timer_rows: Cell::new(0),
             entered: Cell::new(None),
             next_sample: Cell::new(if recorder.recording { 0 } else { Ticks::MAX }),
             sample_interval: recorder.clock.ticks_in(USAGE_INTERVAL),
@@ -127,7 +127,7 @@ impl Writer {
     #[inline]
     pub(crate) fn current_frame(&self) -> Option<FrameIndex> {
         match self.entered.get() {
-            Some(entry) => Some(entry.frame),
+            Some(entered) => Some(entered.frame),
             None => self.frames.newest(),
         }
     }
@@ -222,13 +222,13 @@ impl Writer {
     pub(super) fn begin_timer(&self, kind: SpanKind, now: Ticks) -> OpenTimer {
         let now = self.boundary(now);
         let record = Record::note(Note::Span(kind), self.owning_frame(), now);
-        let in_use = self.timer_slots.get();
-        let slot = Some(in_use.trailing_ones() as usize).filter(|&slot| slot < VISIBLE_TIMERS);
-        if let Some(slot) = slot {
-            self.timer_slots.set(in_use | 1 << slot);
-            self.show(VISIBLE_DEPTH + slot, &record);
+        let in_use = self.timer_rows.get();
+        let row = Some(in_use.trailing_ones() as usize).filter(|&row| row < VISIBLE_TIMERS);
+        if let Some(row) = row {
+            self.timer_rows.set(in_use | 1 << row);
+            self.show(VISIBLE_DEPTH + row, &record);
         }
-        OpenTimer { record, slot }
+        OpenTimer { record, row }
     }
 
     pub(super) fn end_timer(&self, timer: &OpenTimer, now: Ticks) {
@@ -236,22 +236,22 @@ impl Writer {
         let mut record = timer.record;
         record.end_span(now, None);
         self.lane.notes.push(&record.0);
-        if let Some(slot) = timer.slot {
-            self.lane.open.hide(VISIBLE_DEPTH + slot);
-            self.timer_slots.update(|in_use| in_use & !(1 << slot));
+        if let Some(row) = timer.row {
+            self.lane.open.hide(VISIBLE_DEPTH + row);
+            self.timer_rows.update(|in_use| in_use & !(1 << row));
         }
         self.followers.tell(|| Live::Timer(record));
     }
 
     /// Returns what to give to `leave`.
-    pub(super) fn enter(&self, frame: FrameIndex, now: Ticks) -> Option<Entry> {
+    pub(super) fn enter(&self, frame: FrameIndex, now: Ticks) -> Option<Entered> {
         self.mark_in(Some(frame), MarkKind::FrameEntered, self.boundary(now));
         self.stack_the_draft();
         let depth = self.depth.get();
-        self.entered.replace(Some(Entry { frame, depth }))
+        self.entered.replace(Some(Entered { frame, depth }))
     }
 
-    pub(super) fn leave(&self, outer: Option<Entry>) {
+    pub(super) fn leave(&self, outer: Option<Entered>) {
         self.entered.set(outer);
     }
 
@@ -295,7 +295,7 @@ impl Writer {
     fn owning_frame(&self) -> Option<FrameIndex> {
         let entered = self.entered.get();
         match self.running_item() {
-            Some((level, item)) if entered.is_none_or(|entry| entry.depth <= level) => {
+            Some((level, item)) if entered.is_none_or(|entered| entered.depth <= level) => {
                 let own = item.item_frame();
                 own.filter(|_| item.item_priority() != Priority::Background)
                     .or_else(|| self.frames.newest())

@@ -3,7 +3,7 @@
 use framewise_trace::format::Level;
 use log::{LevelFilter, Log, Metadata, Record};
 
-use super::Recorder;
+use crate::recorder::Recorder;
 
 /// A logger that records each line, and passes it on to the engine's existing logger.
 ///

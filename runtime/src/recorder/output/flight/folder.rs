@@ -7,7 +7,7 @@ use std::{fs, io};
 use framewise_trace::format::SaveReason;
 
 use super::Trigger;
-use crate::recorder::save::{failed, is_scratch_name, scratch_file_in};
+use crate::recorder::output::save::{failed, is_scratch_name, scratch_file_in};
 
 const KINDS: [&str; 4] = ["late", "stall", "panic", "request"];
 /// A half-written file this old was left by a process that was killed during a save.

@@ -4,14 +4,14 @@ use framewise_trace::format::{Nanos, Switches};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Totals {
-    pub(super) cpu: Nanos,
-    pub(super) switches: Option<Switches>,
+pub(crate) struct Totals {
+    pub(crate) cpu: Nanos,
+    pub(crate) switches: Option<Switches>,
 }
 
 impl Totals {
     /// The calling thread's totals, where the platform has them.
-    pub(super) fn sample() -> Option<Self> {
+    pub(crate) fn sample() -> Option<Self> {
         // Reading the processor time can end the thread's time slice. Asking for the switches first
         // keeps that switch, like the time that it costs, after this sample.
         let switches = switches();
@@ -20,7 +20,7 @@ impl Totals {
     }
 
     /// These totals on top of those of an earlier thread.
-    pub(super) fn after(mut self, earlier: Totals) -> Self {
+    pub(crate) fn after(mut self, earlier: Totals) -> Self {
         self.cpu += earlier.cpu;
         if let (Some(switches), Some(earlier)) = (&mut self.switches, earlier.switches) {
             switches.voluntary += earlier.voluntary;

@@ -37,7 +37,7 @@ fn save_all(info: &PanicHookInfo<'_>) {
     for recorder in watched.iter().filter_map(Weak::upgrade).map(Recorder) {
         let shared = &recorder.0;
         if let Some(flight) = &shared.flight
-            && !shared.threads.is_closing()
+            && !shared.savers.is_closing()
         {
             recorder.log(Level::Error, info);
             if flight.panics.allows(shared.clock.nanos(recorder.now())) {

@@ -9,14 +9,14 @@ use super::clock::{Clock, Ticks};
 const REST: Duration = Duration::from_micros(500);
 
 /// Relaxed throughout: it only tells workers when spinning is futile.
-pub(super) struct Pace {
+pub(crate) struct Pace {
     rest: Ticks,
     last_end: AtomicU64,
     rested_last_time: AtomicBool,
 }
 
 impl Pace {
-    pub(super) fn new(clock: &Clock) -> Self {
+    pub(crate) fn new(clock: &Clock) -> Self {
         Self {
             rest: clock.ticks_in(REST),
             last_end: AtomicU64::new(Ticks::MAX),
@@ -24,16 +24,16 @@ impl Pace {
         }
     }
 
-    pub(super) fn frame_began(&self, now: Ticks) {
+    pub(crate) fn frame_began(&self, now: Ticks) {
         let gap = now.saturating_sub(self.last_end.load(Relaxed));
         self.rested_last_time.store(gap > self.rest, Relaxed);
     }
 
-    pub(super) fn newest_frame_ended(&self, now: Ticks) {
+    pub(crate) fn newest_frame_ended(&self, now: Ticks) {
         self.last_end.store(now, Relaxed);
     }
 
-    pub(super) fn rest_began_after(&self, time: Ticks) -> bool {
+    pub(crate) fn rest_began_after(&self, time: Ticks) -> bool {
         self.rested_last_time.load(Relaxed) && self.last_end.load(Relaxed) >= time
     }
 }

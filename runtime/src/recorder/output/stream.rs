@@ -10,18 +10,18 @@ use std::time::{Duration, Instant};
 
 use framewise_trace::format::{Event, SaveReason, Writer};
 
-use super::Recorder;
-use super::report::RecorderReport;
 use super::save::failed;
-use super::tap::{Tap, lost_in};
+use crate::recorder::Recorder;
+use crate::recorder::reading::tap::{Tap, lost_in};
+use crate::recorder::report::RecorderReport;
 
 /// How often a reader that must keep up looks at the rings.
-pub(super) const READ_INTERVAL: Duration = Duration::from_millis(20);
+pub(crate) const READ_INTERVAL: Duration = Duration::from_millis(20);
 /// A reader of a killed stream trusts it up to the last flush but one, so this is well under half
 /// of the second that may be lost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 
-pub(super) struct Stream {
+pub(crate) struct Stream {
     path: PathBuf,
     file: File,
 }
@@ -36,12 +36,12 @@ struct Output<'a> {
 }
 
 impl Stream {
-    pub(super) fn create(path: PathBuf) -> io::Result<Self> {
+    pub(crate) fn create(path: PathBuf) -> io::Result<Self> {
         let file = File::create(&path).map_err(|error| failed("record to", &path, &error))?;
         Ok(Self { path, file })
     }
 
-    pub(super) fn run(self, recorder: &Recorder) {
+    pub(crate) fn run(self, recorder: &Recorder) {
         let mut output = Output {
             recorder,
             path: self.path,
@@ -53,7 +53,7 @@ impl Stream {
 
         let mut tap = Tap::new(&recorder.0, 0);
         let mut last_flush = Instant::now();
-        while !recorder.0.threads.is_closing() {
+        while !recorder.0.savers.is_closing() {
             output.write(&tap.read());
             if last_flush.elapsed() >= FLUSH_INTERVAL {
                 output.flush();

@@ -11,7 +11,7 @@ pub(crate) type Ticks = u64;
 const RATE_TICKS: Ticks = 1 << 32;
 
 #[derive(Clone)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     source: source::Clock,
     /// Whether `source` reads the time-stamp counter. `now` then does so itself, since a call into
     /// another crate is up to a tenth of what recording an item costs.
@@ -20,11 +20,11 @@ pub(super) struct Clock {
     /// The nanoseconds in `RATE_TICKS`.
     rate: Nanos,
     /// The wall-clock time of `zero`.
-    pub(super) started_unix_ns: u64,
+    pub(crate) started_unix_ns: u64,
 }
 
 impl Clock {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let source = source::Clock::new();
         let (before, reading, after) = (counter(), Some(source.raw()), counter());
         Self {
@@ -37,22 +37,22 @@ impl Clock {
     }
 
     #[inline]
-    pub(super) fn now(&self) -> Ticks {
+    pub(crate) fn now(&self) -> Ticks {
         let direct = if self.is_counter { counter() } else { None };
         direct.unwrap_or_else(|| self.source.raw())
     }
 
     /// The time of a reading, counted from the start of the recorder.
-    pub(super) fn nanos(&self, reading: Ticks) -> Nanos {
+    pub(crate) fn nanos(&self, reading: Ticks) -> Nanos {
         self.nanos_between(self.zero, reading)
     }
 
     /// Zero if the clock stepped back, as it may between cores.
-    pub(super) fn nanos_between(&self, start: Ticks, end: Ticks) -> Nanos {
+    pub(crate) fn nanos_between(&self, start: Ticks, end: Ticks) -> Nanos {
         self.source.delta_as_nanos(start, end)
     }
 
-    pub(super) fn ticks_in(&self, duration: Duration) -> Ticks {
+    pub(crate) fn ticks_in(&self, duration: Duration) -> Ticks {
         let ticks = duration.as_nanos() * u128::from(RATE_TICKS) / u128::from(self.rate);
         Ticks::try_from(ticks).unwrap_or(Ticks::MAX)
     }
@@ -68,15 +68,15 @@ fn counter() -> Option<Ticks> {
     None
 }
 
-pub(super) fn whole_nanos(duration: Duration) -> Nanos {
+pub(crate) fn whole_nanos(duration: Duration) -> Nanos {
     Nanos::try_from(duration.as_nanos()).unwrap_or(Nanos::MAX)
 }
 
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 mod source {
-    pub(super) use quanta::Clock;
+    pub(crate) use quanta::Clock;
 
-    pub(super) fn unix_ns() -> u64 {
+    pub(crate) fn unix_ns() -> u64 {
         let since_epoch = std::time::UNIX_EPOCH.elapsed();
         since_epoch.map_or(0, super::whole_nanos)
     }
@@ -86,23 +86,23 @@ mod source {
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod source {
     #[derive(Clone)]
-    pub(super) struct Clock;
+    pub(crate) struct Clock;
 
     impl Clock {
-        pub(super) fn new() -> Self {
+        pub(crate) fn new() -> Self {
             Self
         }
 
-        pub(super) fn raw(&self) -> u64 {
+        pub(crate) fn raw(&self) -> u64 {
             0
         }
 
-        pub(super) fn delta_as_nanos(&self, start: u64, end: u64) -> u64 {
+        pub(crate) fn delta_as_nanos(&self, start: u64, end: u64) -> u64 {
             end.saturating_sub(start)
         }
     }
 
-    pub(super) fn unix_ns() -> u64 {
+    pub(crate) fn unix_ns() -> u64 {
         0
     }
 }

@@ -7,14 +7,14 @@ use std::thread::{self, JoinHandle, Thread};
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub(super) struct Threads {
+pub(crate) struct Savers {
     closing: AtomicBool,
     running: Mutex<Vec<JoinHandle<()>>>,
 }
 
-impl Threads {
+impl Savers {
     /// `run` should sleep by parking, and return once `is_closing`.
-    pub(super) fn start(
+    pub(crate) fn start(
         &self,
         name: &str,
         run: impl FnOnce() + Send + 'static,
@@ -29,12 +29,12 @@ impl Threads {
         Ok(thread)
     }
 
-    pub(super) fn is_closing(&self) -> bool {
+    pub(crate) fn is_closing(&self) -> bool {
         // Acquire: a thread's last read of the rings must see all that came before `close`.
         self.closing.load(Ordering::Acquire)
     }
 
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         // Release pairs with `is_closing`.
         self.closing.store(true, Ordering::Release);
         let running = std::mem::take(&mut *self.running.lock());

@@ -1,96 +1,96 @@
 //! The summaries of recent frames, open and ended.
 //!
-//! Frame `n` lives in slot `n % capacity`, and its `Frame` is that slot's one writer. The slot's
+//! Frame `n` lives in row `n % capacity`, and its `Frame` is that row's one writer. The row's
 //! stamp says which frame it holds and how far that frame has got. Stamps only grow, so a frame
-//! that stays open for a whole lap finds its slot taken, and counts as overwritten.
+//! that stays open for a whole lap finds its row taken, and counts as overwritten.
 
 use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
 use framewise_trace::format::{self, FrameIndex, Nanos, SiteId, ThreadId};
 
-use super::clock::{Clock, Ticks};
-use super::slots::{Slot, Slots, Words};
+use super::rows::{Row, Rows, Words};
+use crate::recorder::time::clock::{Clock, Ticks};
 use crate::sync::atomic::Ordering;
 
-/// A stamp's low bits count the writes to the slot for its frame, and are odd during one.
+/// A stamp's low bits count the writes to the row for its frame, and are odd during one.
 const WRITE_BITS: u32 = 24;
 const WRITING: u64 = 1;
 const LAST_WRITE: u64 = (1 << WRITE_BITS) - 2;
 
 #[derive(Clone, Copy)]
-pub(super) struct Summary {
+pub(crate) struct Summary {
     /// Counts frames from 0 in the order they began.
-    pub(super) sequence: u64,
-    pub(super) number: u64,
-    pub(super) start: Ticks,
-    pub(super) end: Option<Ticks>,
-    pub(super) begin_thread: ThreadId,
-    pub(super) end_thread: ThreadId,
-    pub(super) budget: Nanos,
-    pub(super) phase: Option<SiteId>,
-    pub(super) guard: bool,
+    pub(crate) sequence: u64,
+    pub(crate) number: u64,
+    pub(crate) start: Ticks,
+    pub(crate) end: Option<Ticks>,
+    pub(crate) begin_thread: ThreadId,
+    pub(crate) end_thread: ThreadId,
+    pub(crate) budget: Nanos,
+    pub(crate) phase: Option<SiteId>,
+    pub(crate) guard: bool,
 }
 
-pub(super) enum Lookup {
+pub(crate) enum Lookup {
     Found(Summary),
     /// It is being written; ask again.
     Busy,
     Overwritten,
 }
 
-pub(super) struct FrameTable {
+pub(crate) struct FrameTable {
     /// Padded because every item reads it.
     begun: CachePadded<AtomicU64>,
-    slots: Slots,
+    rows: Rows,
     capacity: u64,
 }
 
 impl FrameTable {
     /// With no capacity it only counts frames.
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self {
             begun: CachePadded::default(),
-            slots: Slots::new(capacity),
+            rows: Rows::new(capacity),
             capacity: capacity as u64,
         }
     }
 
-    pub(super) fn next_sequence(&self) -> u64 {
+    pub(crate) fn next_sequence(&self) -> u64 {
         // Relaxed: the count publishes nothing; summaries are guarded by their stamps.
         self.begun.fetch_add(1, Ordering::Relaxed)
     }
 
     #[inline]
-    pub(super) fn begun(&self) -> u64 {
+    pub(crate) fn begun(&self) -> u64 {
         // Relaxed: as above.
         self.begun.load(Ordering::Relaxed)
     }
 
     /// The sequence of the oldest frame that the table can still hold.
-    pub(super) fn oldest(&self) -> u64 {
+    pub(crate) fn oldest(&self) -> u64 {
         self.begun().saturating_sub(self.capacity)
     }
 
     #[inline]
-    pub(super) fn newest(&self) -> Option<FrameIndex> {
+    pub(crate) fn newest(&self) -> Option<FrameIndex> {
         (self.begun() as u32).checked_sub(1).map(FrameIndex)
     }
 
     /// The engine's number for a recent frame.
-    pub(super) fn number(&self, frame: FrameIndex) -> Option<u64> {
+    pub(crate) fn number(&self, frame: FrameIndex) -> Option<u64> {
         let begun = self.begun();
         let age = u64::from((begun as u32).wrapping_sub(frame.0));
         Some(self.find(begun.checked_sub(age)?)?.number)
     }
 
-    fn slot_of(&self, sequence: u64) -> Option<Slot<'_>> {
+    fn row_of(&self, sequence: u64) -> Option<Row<'_>> {
         let index = sequence.checked_rem(self.capacity)?;
-        Some(self.slots.get(index as usize))
+        Some(self.rows.get(index as usize))
     }
 
-    pub(super) fn store(&self, summary: &Summary) {
-        let Some(slot) = self.slot_of(summary.sequence) else {
+    pub(crate) fn store(&self, summary: &Summary) {
+        let Some(row) = self.row_of(summary.sequence) else {
             return;
         };
         let first = (summary.sequence + 1) << WRITE_BITS;
@@ -99,23 +99,23 @@ impl FrameTable {
         let writing = |stamp: u64| stamp.max(first) + WRITING;
         let claim = |stamp| (stamp & WRITING == 0 && stamp < last).then(|| writing(stamp));
         // Acquire orders this write after the last one, which another thread may have made.
-        let claimed = slot
+        let claimed = row
             .first()
             .fetch_update(Ordering::Acquire, Ordering::Relaxed, claim);
         if let Ok(stamp) = claimed {
-            slot.store_rest(&summary.pack());
+            row.store_rest(&summary.pack());
             // Release publishes the summary.
-            slot.first().store(writing(stamp) + 1, Ordering::Release);
+            row.first().store(writing(stamp) + 1, Ordering::Release);
         }
     }
 
-    pub(super) fn look_up(&self, sequence: u64) -> Lookup {
+    pub(crate) fn look_up(&self, sequence: u64) -> Lookup {
         if sequence < self.oldest() {
             return Lookup::Overwritten;
         }
         let is_whole = |words: &Words| words[0] & WRITING == 0;
         let is_wanted = |words: &Words| words[0] >> WRITE_BITS == sequence + 1;
-        match self.slot_of(sequence).and_then(Slot::load_stamped) {
+        match self.row_of(sequence).and_then(Row::load_stamped) {
             Some(words) if is_whole(&words) && is_wanted(&words) => {
                 Lookup::Found(Summary::unpack(sequence, words))
             }
@@ -123,7 +123,7 @@ impl FrameTable {
         }
     }
 
-    pub(super) fn find(&self, sequence: u64) -> Option<Summary> {
+    pub(crate) fn find(&self, sequence: u64) -> Option<Summary> {
         match self.look_up(sequence) {
             Lookup::Found(summary) => Some(summary),
             Lookup::Busy | Lookup::Overwritten => None,
@@ -132,11 +132,11 @@ impl FrameTable {
 }
 
 impl Summary {
-    pub(super) fn index(&self) -> FrameIndex {
+    pub(crate) fn index(&self) -> FrameIndex {
         FrameIndex(self.sequence as u32)
     }
 
-    pub(super) fn to_frame(self, clock: &Clock) -> format::Frame {
+    pub(crate) fn to_frame(self, clock: &Clock) -> format::Frame {
         format::Frame {
             index: self.index(),
             number: self.number,

@@ -8,23 +8,23 @@ use std::ptr::NonNull;
 use crate::sync::atomic::{AtomicU64, Ordering, fence};
 
 /// The words in a record.
-pub(super) const WORDS: usize = if cfg!(loom) { 2 } else { 8 };
+pub(crate) const WORDS: usize = if cfg!(loom) { 2 } else { 8 };
 
-pub(super) type Words = [u64; 8];
+pub(crate) type Words = [u64; 8];
 
-pub(super) struct Slots {
+pub(crate) struct Rows {
     /// The part of `_words` that starts at a cache line, kept to spare each item the arithmetic.
     aligned: NonNull<[[AtomicU64; WORDS]]>,
     _words: Vec<AtomicU64>,
 }
 
 // SAFETY: `aligned` only ever gives shared references to the atomics that `_words` owns.
-unsafe impl Send for Slots {}
+unsafe impl Send for Rows {}
 // SAFETY: as above.
-unsafe impl Sync for Slots {}
+unsafe impl Sync for Rows {}
 
-impl Slots {
-    pub(super) fn new(count: usize) -> Self {
+impl Rows {
+    pub(crate) fn new(count: usize) -> Self {
         let words = zeroed_words((count + 1) * WORDS);
         let first = words.as_ptr().addr().wrapping_neg() / size_of::<AtomicU64>() % WORDS;
         Self {
@@ -41,25 +41,25 @@ impl Slots {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, index: usize) -> Slot<'_> {
-        Slot(&self.all()[index])
+    pub(crate) fn get(&self, index: usize) -> Row<'_> {
+        Row(&self.all()[index])
     }
 
-    /// Starts to bring a slot into the cache. The index need not be valid.
+    /// Starts to bring a row into the cache. The index need not be valid.
     #[inline(always)]
-    pub(super) fn prefetch(&self, index: usize) {
-        let _slot = self.all().as_ptr().wrapping_add(index);
+    pub(crate) fn prefetch(&self, index: usize) {
+        let _row = self.all().as_ptr().wrapping_add(index);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
         unsafe {
             use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_slot.cast());
+            _mm_prefetch::<_MM_HINT_T0>(_row.cast());
         }
     }
 }
 
 /// The OS backs a large allocation with memory only as it is written, provided that it is asked for
-/// as zeroes and with ordinary alignment. That is why the slots are aligned by hand.
+/// as zeroes and with ordinary alignment. That is why the rows are aligned by hand.
 #[cfg(not(loom))]
 fn zeroed_words(count: usize) -> Vec<AtomicU64> {
     // SAFETY: zero bits are a valid `AtomicU64`.
@@ -72,17 +72,17 @@ fn zeroed_words(count: usize) -> Vec<AtomicU64> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Slot<'a>(&'a [AtomicU64; WORDS]);
+pub(crate) struct Row<'a>(&'a [AtomicU64; WORDS]);
 
-impl<'a> Slot<'a> {
+impl<'a> Row<'a> {
     /// The first word: a ring's time of writing, or a stamp that guards the other words.
     #[inline(always)]
-    pub(super) fn first(self) -> &'a AtomicU64 {
+    pub(crate) fn first(self) -> &'a AtomicU64 {
         &self.0[0]
     }
 
     #[inline(always)]
-    pub(super) fn load(self) -> Words {
+    pub(crate) fn load(self) -> Words {
         let mut words = Words::default();
         for (word, atomic) in words.iter_mut().zip(self.0) {
             // Relaxed: the caller validates the copy.
@@ -93,7 +93,7 @@ impl<'a> Slot<'a> {
 
     /// Stores all but the first word.
     #[inline(always)]
-    pub(super) fn store_rest(self, words: &Words) {
+    pub(crate) fn store_rest(self, words: &Words) {
         // Whoever reads one of these words, and then fences, also sees the earlier store that
         // declared the old record dead. On x86 this only restrains the compiler.
         fence(Ordering::Release);
@@ -102,9 +102,9 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// Reads a slot whose first word is a stamp, which never returns to an earlier value that
+    /// Reads a row whose first word is a stamp, which never returns to an earlier value that
     /// stood for a record. `None` if the stamp changed meanwhile.
-    pub(super) fn load_stamped(self) -> Option<Words> {
+    pub(crate) fn load_stamped(self) -> Option<Words> {
         // Acquire pairs with the Release store that stamped the record.
         let stamp = self.first().load(Ordering::Acquire);
         let mut words = self.load();

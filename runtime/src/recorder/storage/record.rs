@@ -1,4 +1,4 @@
-//! How events are packed into the eight words of a slot.
+//! How events are packed into the eight words of a row.
 //!
 //! | Word | Item | Any other event |
 //! |---|---|---|
@@ -18,11 +18,11 @@ use framewise_trace::format::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::clock::{Clock, Ticks};
 use super::releaser::Releaser;
-use super::site::{SITE_LIMIT, Site};
-use super::slots::Words;
-use super::usage::Totals;
+use super::rows::Words;
+use crate::recorder::names::site::{SITE_LIMIT, Site};
+use crate::recorder::time::clock::{Clock, Ticks};
+use crate::recorder::time::usage::Totals;
 
 /// What the scheduler knows of an item as it starts.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ pub(crate) struct ItemStart {
 
 /// Any event but an item. These are too rare to be worth packing by hand.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Note {
+pub(crate) enum Note {
     Span(SpanKind),
     Mark(MarkKind),
     Counter(Amount),
@@ -52,20 +52,20 @@ pub(super) enum Note {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Amount {
-    pub(super) site: SiteId,
-    pub(super) unit: Unit,
-    pub(super) adds: bool,
-    pub(super) value: f64,
+pub(crate) struct Amount {
+    pub(crate) site: SiteId,
+    pub(crate) unit: Unit,
+    pub(crate) adds: bool,
+    pub(crate) value: f64,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct LogLine {
-    pub(super) job: Option<(JobId, SiteId)>,
-    pub(super) level: Level,
+pub(crate) struct LogLine {
+    pub(crate) job: Option<(JobId, SiteId)>,
+    pub(crate) level: Level,
     /// The number of the text's first record in the thread's ring of text.
-    pub(super) text_at: u64,
-    pub(super) text_bytes: u16,
+    pub(crate) text_at: u64,
+    pub(crate) text_bytes: u16,
 }
 
 /// A run of bits in a word.
@@ -127,13 +127,13 @@ const PRIORITIES: [Priority; 4] = [
     Priority::Background,
 ];
 
-/// One event, as it lies in a slot.
+/// One event, as it lies in a row.
 #[derive(Clone, Copy)]
-pub(super) struct Record(pub(super) Words);
+pub(crate) struct Record(pub(crate) Words);
 
 impl Record {
     #[inline(always)]
-    pub(super) fn item(item: &ItemStart, ran_in: Option<FrameIndex>, start: Ticks) -> Self {
+    pub(crate) fn item(item: &ItemStart, ran_in: Option<FrameIndex>, start: Ticks) -> Self {
         let victim = match item.source {
             Source::Stolen(victim) => victim,
             _ => NO_SEAT,
@@ -160,39 +160,39 @@ impl Record {
         ])
     }
 
-    pub(super) fn note(note: Note, frame: Option<FrameIndex>, time: Ticks) -> Self {
+    pub(crate) fn note(note: Note, frame: Option<FrameIndex>, time: Ticks) -> Self {
         let mut words = [time, time, FRAME.put(pack_frame(frame)), 0, 0, 0, 0, 0];
         postcard::to_slice(&note, bytemuck::cast_slice_mut(&mut words[4..]))
             .expect("the largest note takes 32 bytes");
         Self(words)
     }
 
-    pub(super) fn end_item(&mut self, end: Ticks, panicked: bool) {
+    pub(crate) fn end_item(&mut self, end: Ticks, panicked: bool) {
         self.0[0] = end;
         self.0[3] |= PANICKED.put(panicked);
     }
 
-    pub(super) fn end_span(&mut self, end: Ticks, ended_by: Option<JobId>) {
+    pub(crate) fn end_span(&mut self, end: Ticks, ended_by: Option<JobId>) {
         self.0[0] = end;
         self.0[3] = ended_by.map_or(0, |job| job.0.get());
     }
 
-    pub(super) fn start(&self) -> Ticks {
+    pub(crate) fn start(&self) -> Ticks {
         self.0[1]
     }
 
     /// When it went into its ring.
-    pub(super) fn written(&self) -> Ticks {
+    pub(crate) fn written(&self) -> Ticks {
         self.0[0]
     }
 
     /// Whether the two are one event, seen before and after it ended.
-    pub(super) fn is_same(&self, other: &Words) -> bool {
+    pub(crate) fn is_same(&self, other: &Words) -> bool {
         self.0[1..3] == other[1..3] && self.0[4..] == other[4..]
     }
 
     /// `None` for an item.
-    pub(super) fn to_note(self) -> Option<Note> {
+    pub(crate) fn to_note(self) -> Option<Note> {
         if IS_ITEM.is_set(self.0[2]) {
             return None;
         }
@@ -204,25 +204,25 @@ impl Record {
         Some(note)
     }
 
-    pub(super) fn note_frame(&self) -> Option<FrameIndex> {
+    pub(crate) fn note_frame(&self) -> Option<FrameIndex> {
         unpack_frame(FRAME.get(self.0[2]))
     }
 
     /// An item's job and its name.
-    pub(super) fn job(&self) -> Option<(JobId, SiteId)> {
+    pub(crate) fn job(&self) -> Option<(JobId, SiteId)> {
         let job = unpack_job(self.0[2]).filter(|_| IS_ITEM.is_set(self.0[2]))?;
         Some((job, SiteId(SITE.get(self.0[7]) as u32)))
     }
 
-    pub(super) fn item_priority(&self) -> Priority {
+    pub(crate) fn item_priority(&self) -> Priority {
         PRIORITIES[PRIORITY.get(self.0[7]) as usize]
     }
 
-    pub(super) fn item_frame(&self) -> Option<FrameIndex> {
+    pub(crate) fn item_frame(&self) -> Option<FrameIndex> {
         unpack_frame(FRAME.get(self.0[6]))
     }
 
-    pub(super) fn to_item(
+    pub(crate) fn to_item(
         self,
         thread: ThreadId,
         end: Option<Nanos>,

@@ -6,7 +6,7 @@ use framewise_trace::format::Level;
 use tracing_core::{Event, Field, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 
-use super::Recorder;
+use crate::recorder::Recorder;
 
 /// A `tracing` layer that records each event as a log line: its message, then its fields.
 ///

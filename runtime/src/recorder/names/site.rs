@@ -11,7 +11,7 @@ use framewise_trace::format::{self, SiteId};
 use super::name::{Name, cut};
 
 /// How many pairs of a name and a place are told apart.
-pub(super) const SITE_LIMIT: usize = 1 << 16;
+pub(crate) const SITE_LIMIT: usize = 1 << 16;
 const BUCKET_BITS: u32 = 12;
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -75,7 +75,7 @@ impl Site {
         site
     }
 
-    pub(super) fn by_id(id: SiteId) -> &'static Site {
+    pub(crate) fn by_id(id: SiteId) -> &'static Site {
         let link = BY_ID.get(id.0 as usize);
         link.and_then(Link::get).unwrap_or(&TOO_MANY)
     }
@@ -90,19 +90,19 @@ impl Site {
         self.name
     }
 
-    pub(super) fn short_name(&self) -> &'static str {
+    pub(crate) fn short_name(&self) -> &'static str {
         cut(self.name, Name::MAX_BYTES)
     }
 
-    pub(super) fn file(&self) -> &'static str {
+    pub(crate) fn file(&self) -> &'static str {
         cut(self.at.file(), MAX_PATH_BYTES)
     }
 
-    pub(super) fn line(&self) -> u32 {
+    pub(crate) fn line(&self) -> u32 {
         self.at.line()
     }
 
-    pub(super) fn definition(&self) -> format::Site {
+    pub(crate) fn definition(&self) -> format::Site {
         format::Site {
             id: self.id,
             name: self.short_name().to_owned(),

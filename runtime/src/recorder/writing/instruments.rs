@@ -6,13 +6,13 @@ use std::panic::Location;
 use arrayvec::ArrayString;
 use framewise_trace::format::{Level, SiteId, SpanKind, Unit};
 
-use super::Recorder;
-use super::clock::Clock;
-use super::lane::MAX_LINE_BYTES;
-use super::name::{Name, cut};
-use super::record::Amount;
-use super::site::Site;
 use super::thread_log::{OpenTimer, ThreadLog};
+use crate::recorder::Recorder;
+use crate::recorder::names::name::{Name, cut};
+use crate::recorder::names::site::Site;
+use crate::recorder::storage::lane::MAX_LINE_BYTES;
+use crate::recorder::storage::record::Amount;
+use crate::recorder::time::clock::Clock;
 
 /// Records the time from its creation until it is dropped.
 ///

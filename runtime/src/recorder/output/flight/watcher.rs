@@ -9,12 +9,12 @@ use framewise_trace::format::{Event, SaveReason, Writer};
 
 use super::{Flight, Trigger, folder};
 use crate::recorder::Recorder;
-use crate::recorder::clock::Ticks;
-use crate::recorder::frame_table::{Lookup, Summary};
+use crate::recorder::output::save::{failed, replace_file};
+use crate::recorder::output::stream::READ_INTERVAL;
+use crate::recorder::reading::tap::Tap;
 use crate::recorder::report::RecorderReport;
-use crate::recorder::save::{failed, replace_file};
-use crate::recorder::stream::READ_INTERVAL;
-use crate::recorder::tap::Tap;
+use crate::recorder::storage::frame_table::{Lookup, Summary};
+use crate::recorder::time::clock::Ticks;
 
 /// The longest wait for the frames after a late one.
 const AFTERMATH_LIMIT: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ pub(super) fn run(recorder: &Recorder) {
     };
     let mut open_frames = OpenFrames::default();
     loop {
-        let closing = recorder.0.threads.is_closing();
+        let closing = recorder.0.savers.is_closing();
         while let Some(trigger) = flight.triggers.pop() {
             save(recorder, flight, trigger);
         }
@@ -41,7 +41,7 @@ pub(super) fn run(recorder: &Recorder) {
             save(recorder, flight, Trigger { reason, frame });
         }
         // A save parks too, and may have used up the wake-up for a trigger or for closing.
-        if flight.triggers.is_empty() && !recorder.0.threads.is_closing() {
+        if flight.triggers.is_empty() && !recorder.0.savers.is_closing() {
             match stall_after {
                 Some(limit) => thread::park_timeout((limit / 8).max(READ_INTERVAL)),
                 None => thread::park(),
@@ -101,7 +101,7 @@ pub(super) fn save(recorder: &Recorder, flight: &Flight, trigger: Trigger) {
             let last = late.sequence + settings.frames_after;
             while !has_ended(recorder, last)
                 && Instant::now() < deadline
-                && !recorder.0.threads.is_closing()
+                && !recorder.0.savers.is_closing()
             {
                 thread::park_timeout(READ_INTERVAL);
                 write_all(&mut writer, tap.read())?;

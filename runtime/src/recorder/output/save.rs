@@ -8,8 +8,8 @@ use std::time::Duration;
 use framewise_trace::format::{Event, SaveReason, write_trace};
 use tempfile::NamedTempFile;
 
-use super::Recorder;
-use super::tap::Tap;
+use crate::recorder::Recorder;
+use crate::recorder::reading::tap::Tap;
 
 const SCRATCH_PREFIX: &str = ".framewise-";
 const SCRATCH_SUFFIX: &str = ".fwtrace.part";
@@ -63,13 +63,13 @@ impl Recorder {
 }
 
 /// Says what could not be done to which path, and keeps the error's kind.
-pub(super) fn failed(action: &str, path: &Path, error: &io::Error) -> io::Error {
+pub(crate) fn failed(action: &str, path: &Path, error: &io::Error) -> io::Error {
     let message = format!("cannot {action} {}: {error}", path.display());
     io::Error::new(error.kind(), message)
 }
 
 /// Puts what `write` writes at `path`, whole or not at all.
-pub(super) fn replace_file(
+pub(crate) fn replace_file(
     path: &Path,
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -85,12 +85,12 @@ pub(super) fn replace_file(
 }
 
 /// A hidden file with ordinary permissions, which is deleted unless it is persisted.
-pub(super) fn scratch_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+pub(crate) fn scratch_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(SCRATCH_PREFIX).suffix(SCRATCH_SUFFIX);
     builder.make_in(folder, |path| File::create_new(path))
 }
 
-pub(super) fn is_scratch_name(name: &str) -> bool {
+pub(crate) fn is_scratch_name(name: &str) -> bool {
     name.starts_with(SCRATCH_PREFIX) && name.ends_with(SCRATCH_SUFFIX)
 }

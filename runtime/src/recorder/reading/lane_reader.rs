@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use framewise_trace::format::{Counter, Event, Log, Lost, Mark, Span, Thread, Usage};
 
-use super::clock::{Clock, Ticks};
-use super::lane::Lane;
-use super::record::{LogLine, Note, Record};
-use super::ring::Ring;
-use super::slots::Words;
+use crate::recorder::storage::lane::Lane;
+use crate::recorder::storage::record::{LogLine, Note, Record};
+use crate::recorder::storage::ring::Ring;
+use crate::recorder::storage::rows::Words;
+use crate::recorder::time::clock::{Clock, Ticks};
 
-pub(super) struct LaneReader {
+pub(crate) struct LaneReader {
     lane: Arc<Lane>,
     items: Cursor,
     notes: Cursor,
 }
 
 /// What one read found in a lane.
-pub(super) struct LaneCopy {
+pub(crate) struct LaneCopy {
     open: Vec<Record>,
     items: Batch,
     notes: Batch,
@@ -68,7 +68,7 @@ impl Batch {
 }
 
 impl LaneReader {
-    pub(super) fn new(lane: Arc<Lane>, since: Ticks) -> Self {
+    pub(crate) fn new(lane: Arc<Lane>, since: Ticks) -> Self {
         Self {
             items: Cursor::new(&lane.items, since),
             notes: Cursor::new(&lane.notes, since),
@@ -76,13 +76,13 @@ impl LaneReader {
         }
     }
 
-    pub(super) fn thread(&self) -> Thread {
+    pub(crate) fn thread(&self) -> Thread {
         self.lane.definition()
     }
 
     /// What is open is copied before the rings, so a record that ends meanwhile may be seen twice,
     /// but is never missed.
-    pub(super) fn copy(&mut self, cut: Option<Ticks>) -> LaneCopy {
+    pub(crate) fn copy(&mut self, cut: Option<Ticks>) -> LaneCopy {
         LaneCopy {
             open: cut.map(|_| self.lane.running()).unwrap_or_default(),
             items: self.items.read(&self.lane.items),
@@ -91,7 +91,7 @@ impl LaneReader {
         }
     }
 
-    pub(super) fn decode(&self, copy: LaneCopy, clock: &Clock, events: &mut Vec<Event>) {
+    pub(crate) fn decode(&self, copy: LaneCopy, clock: &Clock, events: &mut Vec<Event>) {
         let cut = copy.cut.unwrap_or(Ticks::MAX);
         events.reserve(copy.items.records.len() + copy.notes.records.len());
         for batch in [&copy.items, &copy.notes] {

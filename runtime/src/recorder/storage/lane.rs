@@ -5,20 +5,20 @@ use std::sync::Arc;
 use framewise_trace::format::{self, ThreadId, ThreadRole};
 use parking_lot::Mutex;
 
-use super::clock::Ticks;
-use super::name::{Name, cut};
 use super::record::Record;
 use super::ring::Ring;
-use super::slots::{Slots, Words};
-use super::usage::Totals;
+use super::rows::{Rows, Words};
+use crate::recorder::names::name::{Name, cut};
+use crate::recorder::time::clock::Ticks;
+use crate::recorder::time::usage::Totals;
 use crate::sync::atomic::Ordering;
 
 /// The length at which a log line is cut.
-pub(super) const MAX_LINE_BYTES: usize = 2048;
+pub(crate) const MAX_LINE_BYTES: usize = 2048;
 /// How deep a stack of running items and spans a reader can see.
-pub(super) const VISIBLE_DEPTH: usize = 64;
+pub(crate) const VISIBLE_DEPTH: usize = 64;
 /// How many of a thread's running timers a reader can see.
-pub(super) const VISIBLE_TIMERS: usize = 32;
+pub(crate) const VISIBLE_TIMERS: usize = 32;
 /// With this many lanes unused, a new thread takes one even if it had another name.
 const MAX_UNUSED_LANES: usize = 16;
 const SHARED_LANE_NAME: &str = "(short-lived threads)";
@@ -26,17 +26,17 @@ const SHARED_LANE_NAME: &str = "(short-lived threads)";
 /// The rings of one thread. Items have their own, so that nothing crowds them out (R3).
 // Aligned so that no two threads write to one pair of cache lines.
 #[repr(align(128))]
-pub(super) struct Lane {
-    pub(super) id: ThreadId,
-    pub(super) items: Ring,
-    pub(super) notes: Ring,
+pub(crate) struct Lane {
+    pub(crate) id: ThreadId,
+    pub(crate) items: Ring,
+    pub(crate) notes: Ring,
     /// The text of the log lines in `notes`.
-    pub(super) text: Ring,
+    pub(crate) text: Ring,
     /// What has begun and not ended: the stack, then the timers. An item with nothing inside it is
     /// not here, but is the draft in `items`.
-    pub(super) open: OpenRecords,
+    pub(crate) open: OpenRecords,
     /// Nothing was written before this.
-    pub(super) created: Ticks,
+    pub(crate) created: Ticks,
     owner: Mutex<Owner>,
 }
 
@@ -49,14 +49,14 @@ struct Owner {
 
 /// What a thread that exits leaves to the next owner of its lane, so that nothing runs backwards.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Handover {
-    pub(super) usage: Totals,
-    pub(super) latest: Ticks,
-    pub(super) stamps: u64,
+pub(crate) struct Handover {
+    pub(crate) usage: Totals,
+    pub(crate) latest: Ticks,
+    pub(crate) stamps: u64,
 }
 
 impl Lane {
-    pub(super) fn definition(&self) -> format::Thread {
+    pub(crate) fn definition(&self) -> format::Thread {
         let owner = self.owner.lock();
         let name = match owner.name.as_str() {
             "" => format!("thread {}", self.id.0),
@@ -68,7 +68,7 @@ impl Lane {
 
     /// What is running. A record moves from the draft to `open` to a ring, so reading them in that
     /// order may find it twice, but cannot miss it.
-    pub(super) fn running(&self) -> Vec<Record> {
+    pub(crate) fn running(&self) -> Vec<Record> {
         let draft = self.items.copy_draft().map(Record);
         let mut open = self.open.copy();
         let draft = draft.filter(|draft| !open.iter().any(|other| draft.is_same(&other.0)));
@@ -76,37 +76,37 @@ impl Lane {
         open
     }
 
-    pub(super) fn release(&self, handover: Handover) {
+    pub(crate) fn release(&self, handover: Handover) {
         self.owner.lock().handover = Some(handover);
     }
 }
 
 /// Every lane of a recorder. Lanes are reused, so memory follows the most threads alive at once.
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     all: Mutex<Vec<Arc<Lane>>>,
     ring_events: usize,
 }
 
 impl Lanes {
-    pub(super) fn new(ring_events: usize) -> Self {
+    pub(crate) fn new(ring_events: usize) -> Self {
         let all = Mutex::default();
         Self { all, ring_events }
     }
 
-    pub(super) fn all(&self) -> Vec<Arc<Lane>> {
+    pub(crate) fn all(&self) -> Vec<Arc<Lane>> {
         self.all.lock().clone()
     }
 
     /// Calls `f` while holding every lock here.
     #[cfg(all(test, not(loom)))]
-    pub(super) fn while_locked<R>(&self, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn while_locked<R>(&self, f: impl FnOnce() -> R) -> R {
         let all = self.all.lock();
         let _owners: Vec<_> = all.iter().map(|lane| lane.owner.lock()).collect();
         f()
     }
 
     /// Gives the calling thread a lane until it calls `release`.
-    pub(super) fn acquire(&self, role: ThreadRole, now: Ticks) -> (Arc<Lane>, Handover) {
+    pub(crate) fn acquire(&self, role: ThreadRole, now: Ticks) -> (Arc<Lane>, Handover) {
         let thread = std::thread::current();
         let name = cut(thread.name().unwrap_or(""), Name::MAX_BYTES);
         let mut all = self.all.lock();
@@ -119,7 +119,7 @@ impl Lanes {
             items: Ring::new(self.ring_events),
             notes: Ring::new(self.ring_events),
             text: Ring::new(self.ring_events.max(whole_line)),
-            open: OpenRecords(Slots::new(VISIBLE_DEPTH + VISIBLE_TIMERS)),
+            open: OpenRecords(Rows::new(VISIBLE_DEPTH + VISIBLE_TIMERS)),
             created: now,
             owner: Mutex::new(Owner {
                 name: name.to_owned(),
@@ -161,24 +161,24 @@ fn reuse(all: &[Arc<Lane>], name: &str, role: ThreadRole) -> Option<(Arc<Lane>, 
 
 /// Records that have begun and not ended, kept where a save can see them (R4).
 ///
-/// A slot's first word is 0 while it is empty, and otherwise a stamp that is never used again.
-pub(super) struct OpenRecords(Slots);
+/// A row's first word is 0 while it is empty, and otherwise a stamp that is never used again.
+pub(crate) struct OpenRecords(Rows);
 
 impl OpenRecords {
-    pub(super) fn show(&self, index: usize, record: &Record, stamp: u64) {
-        let slot = self.0.get(index);
-        slot.store_rest(&record.0);
+    pub(crate) fn show(&self, index: usize, record: &Record, stamp: u64) {
+        let row = self.0.get(index);
+        row.store_rest(&record.0);
         // Release publishes the record.
-        slot.first().store(stamp, Ordering::Release);
+        row.first().store(stamp, Ordering::Release);
     }
 
     /// For the lane's owner only.
-    pub(super) fn get(&self, index: usize) -> Record {
+    pub(crate) fn get(&self, index: usize) -> Record {
         Record(self.0.get(index).load())
     }
 
     /// Call it once the record is in its ring.
-    pub(super) fn hide(&self, index: usize) {
+    pub(crate) fn hide(&self, index: usize) {
         // Release: a reader that misses the record here, and then reads the ring, finds it there.
         self.0.get(index).first().store(0, Ordering::Release);
     }
@@ -199,7 +199,7 @@ mod loom_tests {
     #[test]
     fn a_record_that_ends_during_a_save_is_found_open_or_in_the_ring() {
         loom::model(|| {
-            let lane = loom::sync::Arc::new((OpenRecords(Slots::new(1)), Ring::new(2)));
+            let lane = loom::sync::Arc::new((OpenRecords(Rows::new(1)), Ring::new(2)));
             lane.0.show(0, &Record([1; 8]), 1);
             let writer = loom::thread::spawn({
                 let lane = lane.clone();

@@ -1,78 +1,78 @@
 //! A ring of records with one writer, which overwrites the oldest and never waits (R1).
 //!
 //! Records are numbered from 0, and `written` is the next number. While record `n` is written,
-//! `written` is `n` and the slot of record `n - capacity - 1` is being overwritten. So a reader
+//! `written` is `n` and the row of record `n - capacity - 1` is being overwritten. So a reader
 //! copies first, then loads `written` again, and keeps the records from `written - capacity` on.
 //! If it copied any word of record `n`, the two fences make that second load see at least `n`.
 //!
-//! A record may be drafted in its slot before its first word is known, which spares an item a copy.
+//! A record may be drafted in its row before its first word is known, which spares an item a copy.
 //! `drafts` is odd while one is, and guards the draft in the manner of a sequence lock.
 
 use std::ops::Range;
 
-use super::slots::{Slot, Slots, Words};
+use super::rows::{Row, Rows, Words};
 use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 
-/// How many slots ahead the writer prefetches, so that a miss is over when it gets there.
+/// How many rows ahead the writer prefetches, so that a miss is over when it gets there.
 const PREFETCH_DISTANCE: usize = 4;
 
 /// One thread at a time may write to it. The writer's loads of its own stores are Relaxed.
-pub(super) struct Ring {
+pub(crate) struct Ring {
     /// One more than `capacity`: the extra one is for the record being written.
-    slots: Slots,
+    rows: Rows,
     capacity: usize,
     written: AtomicU64,
-    /// The slot of record `written`. It spares the writer a division.
-    next_slot: AtomicUsize,
+    /// The row of record `written`. It spares the writer a division.
+    next_row: AtomicUsize,
     drafts: AtomicU64,
 }
 
 /// Consecutive records copied out of a ring.
-pub(super) struct Copied {
+pub(crate) struct Copied {
     /// The number of the first.
-    pub(super) first: u64,
-    pub(super) records: Vec<Words>,
+    pub(crate) first: u64,
+    pub(crate) records: Vec<Words>,
 }
 
 impl Copied {
-    pub(super) fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.first + self.records.len() as u64
     }
 }
 
 impl Ring {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self {
-            slots: Slots::new(capacity + 1),
+            rows: Rows::new(capacity + 1),
             capacity,
             written: AtomicU64::new(0),
-            next_slot: AtomicUsize::new(0),
+            next_row: AtomicUsize::new(0),
             drafts: AtomicU64::new(0),
         }
     }
 
     /// Adds a record and returns its number. There must be no draft.
-    pub(super) fn push(&self, record: &Words) -> u64 {
+    pub(crate) fn push(&self, record: &Words) -> u64 {
         self.next().store_rest(record);
         self.publish(record[0], || {})
     }
 
     /// Writes all but the first word of the next record. There must be no draft.
     #[inline(always)]
-    pub(super) fn draft(&self, record: &Words) {
+    pub(crate) fn draft(&self, record: &Words) {
         let drafts = self.drafts();
         self.next().store_rest(record);
         self.set_drafts(drafts + 1);
     }
 
     #[inline(always)]
-    pub(super) fn has_draft(&self) -> bool {
+    pub(crate) fn has_draft(&self) -> bool {
         self.drafts() % 2 == 1
     }
 
     /// Makes the draft a record. Returns false if there is none.
     #[inline(always)]
-    pub(super) fn finish_draft(&self, first_word: u64) -> bool {
+    pub(crate) fn finish_draft(&self, first_word: u64) -> bool {
         let drafts = self.drafts();
         if drafts % 2 == 1 {
             self.publish(first_word, || self.set_drafts(drafts + 1));
@@ -81,16 +81,16 @@ impl Ring {
     }
 
     /// Forgets the draft. Put it first where a reader will look next.
-    pub(super) fn drop_draft(&self) {
+    pub(crate) fn drop_draft(&self) {
         self.set_drafts(self.drafts() + 1);
     }
 
     /// The draft, whose first word means nothing. Any thread may call this.
-    pub(super) fn copy_draft(&self) -> Option<Words> {
+    pub(crate) fn copy_draft(&self) -> Option<Words> {
         // Acquire pairs with `set_drafts`: a draft is whole, and one that has gone is found later.
         let drafts = self.drafts.load(Ordering::Acquire);
         let words = self.next().load();
-        // Pairs with the fence in `store_rest`, and the store to `next_slot`.
+        // Pairs with the fence in `store_rest`, and the store to `next_row`.
         fence(Ordering::Acquire);
         (drafts % 2 == 1 && self.drafts.load(Ordering::Acquire) == drafts).then_some(words)
     }
@@ -107,24 +107,24 @@ impl Ring {
     }
 
     #[inline(always)]
-    fn next(&self) -> Slot<'_> {
-        self.slots.get(self.next_slot.load(Ordering::Relaxed))
+    fn next(&self) -> Row<'_> {
+        self.rows.get(self.next_row.load(Ordering::Relaxed))
     }
 
     #[inline(always)]
     fn publish(&self, first_word: u64, before_moving_on: impl FnOnce()) -> u64 {
         let number = self.written.load(Ordering::Relaxed);
-        let index = self.next_slot.load(Ordering::Relaxed);
-        self.slots.prefetch(index + PREFETCH_DISTANCE);
+        let index = self.next_row.load(Ordering::Relaxed);
+        self.rows.prefetch(index + PREFETCH_DISTANCE);
         let next = if index == self.capacity { 0 } else { index + 1 };
         // Relaxed: the fence in `store_rest` covers this word too.
-        let first = self.slots.get(index).first();
+        let first = self.rows.get(index).first();
         first.store(first_word, Ordering::Relaxed);
         // Release publishes the record.
         self.written.store(number + 1, Ordering::Release);
         before_moving_on();
-        // Release: whoever looks for a draft in the new slot sees that the old one is over.
-        self.next_slot.store(next, Ordering::Release);
+        // Release: whoever looks for a draft in the new row sees that the old one is over.
+        self.next_row.store(next, Ordering::Release);
         number
     }
 
@@ -135,18 +135,18 @@ impl Ring {
         written.saturating_sub(self.capacity as u64)..written
     }
 
-    fn slot_of(&self, number: u64) -> Slot<'_> {
+    fn row_of(&self, number: u64) -> Row<'_> {
         let index = number % (self.capacity as u64 + 1);
-        self.slots.get(index as usize)
+        self.rows.get(index as usize)
     }
 
     /// Copies those of the wanted records that are still there. If none is, `first` is the number
     /// of the oldest record held, or the start of `wanted` if that is later.
-    pub(super) fn copy(&self, wanted: Range<u64>) -> Copied {
+    pub(crate) fn copy(&self, wanted: Range<u64>) -> Copied {
         let held = self.held();
         let start = wanted.start.max(held.start);
         let numbers = start..wanted.end.min(held.end);
-        let mut records: Vec<_> = numbers.map(|n| self.slot_of(n).load()).collect();
+        let mut records: Vec<_> = numbers.map(|n| self.row_of(n).load()).collect();
         // Pairs with the fence in `store_rest`.
         fence(Ordering::Acquire);
         let first = start.max(self.held().start);
@@ -157,10 +157,10 @@ impl Ring {
 
     /// Where to start reading so as to get every record whose first word is at least `time`, in a
     /// ring whose first words never decrease. It is 0 if some of those may have been overwritten.
-    pub(super) fn first_since(&self, time: u64) -> u64 {
+    pub(crate) fn first_since(&self, time: u64) -> u64 {
         let held = self.held();
-        // Relaxed: a slot overwritten meanwhile looks newer, so the answer only errs early.
-        let is_older = |&n: &u64| self.slot_of(n).first().load(Ordering::Relaxed) < time;
+        // Relaxed: a row overwritten meanwhile looks newer, so the answer only errs early.
+        let is_older = |&n: &u64| self.row_of(n).first().load(Ordering::Relaxed) < time;
         held.rev().find(is_older).map_or(0, |older| older + 1)
     }
 }

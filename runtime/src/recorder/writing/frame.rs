@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use framewise_trace::format::{MarkKind, SiteId, ThreadId};
 
-use super::Recorder;
-use super::clock::{Ticks, whole_nanos};
-use super::frame_table::Summary;
-use super::name::Name;
-use super::site::Site;
-use super::thread_log::{Entry, ThreadLog};
+use super::thread_log::{Entered, ThreadLog};
+use crate::recorder::Recorder;
+use crate::recorder::names::name::Name;
+use crate::recorder::names::site::Site;
+use crate::recorder::storage::frame_table::Summary;
+use crate::recorder::time::clock::{Ticks, whole_nanos};
 
 const NO_PHASE: u64 = u64::MAX;
 
@@ -31,7 +31,7 @@ pub struct Frame {
 #[must_use = "the thread leaves the frame when this is dropped"]
 pub struct EnteredFrame {
     /// The thread's log, and the frame that it was in before.
-    way_back: Option<(ThreadLog, Option<Entry>)>,
+    way_back: Option<(ThreadLog, Option<Entered>)>,
 }
 
 impl Recorder {
