@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 
 use super::profile::Profile;
-use crate::analysis::model::NameId;
+use crate::analysis::model::{Derived, NameId};
 use crate::analysis::{FrameInfo, Trace};
 
 /// How many ordinary frames make a baseline.
@@ -23,7 +23,7 @@ const KEPT: usize = 512;
 
 /// A trace's whole frames that were on time, by position.
 #[derive(Debug, Default)]
-pub(crate) struct OrdinaryFrames {
+struct OrdinaryFrames {
     all: Vec<usize>,
     by_phase: HashMap<Option<NameId>, Vec<usize>>,
     profiles: Mutex<HashMap<usize, Arc<Profile>>>,
@@ -40,8 +40,8 @@ fn is_comparable(frame: &FrameInfo) -> bool {
     frame.is_whole() && !frame.crowded
 }
 
-impl OrdinaryFrames {
-    fn new(trace: &Trace) -> OrdinaryFrames {
+impl Derived for OrdinaryFrames {
+    fn of(trace: &Trace) -> OrdinaryFrames {
         let mut ordinary = OrdinaryFrames::default();
         for frame in (trace.frames().iter()).filter(|frame| is_comparable(frame) && !frame.late) {
             ordinary.all.push(frame.position);
@@ -50,7 +50,9 @@ impl OrdinaryFrames {
         }
         ordinary
     }
+}
 
+impl OrdinaryFrames {
     fn profile(&self, trace: &Trace, position: usize) -> Arc<Profile> {
         let kept = || self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(profile) = kept().get(&position) {
@@ -83,7 +85,7 @@ fn nearest(positions: &[usize], position: usize) -> Vec<usize> {
 
 impl Baseline {
     pub fn new(trace: &Trace, frame: &FrameInfo) -> Baseline {
-        let ordinary = trace.ordinary.get_or_init(|| OrdinaryFrames::new(trace));
+        let ordinary = trace.derived::<OrdinaryFrames>();
         let of_phase = ordinary.by_phase.get(&phase(trace, frame));
         let mut chosen = nearest(of_phase.map_or(&[], Vec::as_slice), frame.position);
         if chosen.len() < FEWEST_OF_A_PHASE {

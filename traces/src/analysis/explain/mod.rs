@@ -17,7 +17,6 @@ mod words;
 
 use std::fmt;
 
-pub(crate) use baseline::OrdinaryFrames;
 pub use cause::{Cause, CauseKind, Moment};
 pub use path::{Part, Segment};
 pub use stall::Stall;

@@ -12,6 +12,8 @@ pub use jobs::JobStats;
 pub use kind::MetricKind;
 pub use stats::Stats;
 
+use super::model::Derived;
+use super::two_cores::both;
 use super::{FrameInfo, Trace};
 use crate::format::Unit;
 
@@ -43,8 +45,34 @@ enum Absent {
     Held,
 }
 
+struct Statistics(Metrics, Vec<JobStats>);
+
+impl Derived for Statistics {
+    fn of(trace: &Trace) -> Statistics {
+        let jobs = || {
+            // The metrics need this once they have been through the items.
+            trace.occupancy();
+            JobStats::of_all(trace)
+        };
+        let (metrics, jobs) = both(trace, || Metrics::new(trace), jobs);
+        Statistics(metrics, jobs)
+    }
+}
+
+impl Trace {
+    /// Every metric, frame by frame. The first call computes them.
+    pub fn metrics(&self) -> &Metrics {
+        &self.derived::<Statistics>().0
+    }
+
+    /// The items of each job name, most time first. The first call computes them.
+    pub fn jobs(&self) -> &[JobStats] {
+        &self.derived::<Statistics>().1
+    }
+}
+
 impl Metrics {
-    pub(crate) fn new(trace: &Trace) -> Metrics {
+    fn new(trace: &Trace) -> Metrics {
         let mut list = collect::all(trace);
         list.sort_by(|a, b| (a.kind, &a.subject).cmp(&(b.kind, &b.subject)));
         Metrics { list }

@@ -297,15 +297,13 @@ impl Builder {
             counters: self.counters,
             backlog: backlog_age.complete(Series::new(self.backlog)),
             backlog_age: Arc::new(backlog_age),
-            occupancy: OnceLock::new(),
             lost: self.lost,
             pending: self.pending,
             ending: self.ending,
             counts: self.counts,
             by_job: OnceLock::new(),
             by_releaser: OnceLock::new(),
-            statistics: OnceLock::new(),
-            ordinary: OnceLock::new(),
+            kept: Default::default(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A whole trace in memory.
 
 mod build;
+mod derived;
 mod entry;
 mod frames;
 mod lane;
@@ -21,6 +22,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
+pub(crate) use derived::Derived;
 pub use entry::{Activity, Entry, EntryId};
 pub use frames::FrameInfo;
 pub use lane::Lane;
@@ -28,10 +30,8 @@ pub(crate) use names::NameId;
 pub(crate) use record::{LAST_MOMENT, Shape};
 pub use timers::TimerSpan;
 
-use super::explain::OrdinaryFrames;
-use super::series::{BacklogAge, Occupancy};
-use super::two_cores::both;
-use super::{JobStats, Metrics, Series};
+use super::Series;
+use super::series::BacklogAge;
 use crate::format::{
     Counter, Damage, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError, SaveReason,
     Site, SiteId, ThreadId,
@@ -58,15 +58,13 @@ pub struct Trace {
     counters: Vec<Counter>,
     backlog: Series,
     pub(crate) backlog_age: Arc<BacklogAge>,
-    occupancy: OnceLock<Arc<[Occupancy]>>,
     lost: Vec<Lost>,
     pending: Vec<Pending>,
     ending: Option<crate::format::End>,
     pub(crate) counts: Counts,
     by_job: OnceLock<lookup::JobIndex>,
     by_releaser: OnceLock<lookup::JobIndex>,
-    statistics: OnceLock<(Metrics, Vec<JobStats>)>,
-    pub(crate) ordinary: OnceLock<OrdinaryFrames>,
+    kept: derived::Kept,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -226,32 +224,6 @@ impl Trace {
     /// The jobs that had not started when the trace ended, by id.
     pub fn pending(&self) -> &[Pending] {
         &self.pending
-    }
-
-    /// Every metric, frame by frame. The first call computes them.
-    pub fn metrics(&self) -> &Metrics {
-        &self.statistics().0
-    }
-
-    /// The items of each job name, most time first. The first call computes them.
-    pub fn jobs(&self) -> &[JobStats] {
-        &self.statistics().1
-    }
-
-    fn statistics(&self) -> &(Metrics, Vec<JobStats>) {
-        let jobs = || {
-            // The metrics need this once they have been through the items.
-            self.occupancy();
-            JobStats::of_all(self)
-        };
-        let compute = || both(self, || Metrics::new(self), jobs);
-        self.statistics.get_or_init(compute)
-    }
-
-    /// By lane.
-    pub(crate) fn occupancy(&self) -> &Arc<[Occupancy]> {
-        let compute = || self.lanes().map(Occupancy::new).collect();
-        self.occupancy.get_or_init(compute)
     }
 
     pub(crate) fn lane_at(&self, position: usize) -> Lane<'_> {

@@ -15,6 +15,7 @@ pub(crate) use occupancy::Occupancy;
 pub use occupancy::TimeSpent;
 pub use steps::{Extremes, Series};
 
+use super::model::Derived;
 use super::{Lane, Trace};
 use crate::format::Nanos;
 
@@ -27,6 +28,19 @@ pub struct Graphs {
     occupancy: Arc<[Occupancy]>,
     debt: BTreeMap<u16, debt::SeatDebt>,
     backlog_age: Arc<BacklogAge>,
+}
+
+impl Derived for Arc<[Occupancy]> {
+    fn of(trace: &Trace) -> Self {
+        trace.lanes().map(Occupancy::new).collect()
+    }
+}
+
+impl Trace {
+    /// By lane.
+    pub(crate) fn occupancy(&self) -> &Arc<[Occupancy]> {
+        self.derived()
+    }
 }
 
 impl Graphs {
