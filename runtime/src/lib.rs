@@ -49,6 +49,7 @@ mod api;
 mod error;
 mod exec;
 mod jobs;
+mod lock;
 mod lockfree;
 #[cfg(all(test, loom))]
 mod models;

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 
+use crate::lock::Mutex;
 use framewise_trace::format::WaitCall;
-use parking_lot::Mutex;
 
 use crate::exec::submit::ScopeRef;
 use crate::exec::unwind::discard;

@@ -27,8 +27,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{env, fmt, io};
 
+use crate::lock::Mutex;
 use framewise_trace::format::{self, Hardware, Header, Key, Nanos, Settings, ThreadRole};
-use parking_lot::Mutex;
 
 pub use names::name::Name;
 pub use output::flight::FlightRecorder;

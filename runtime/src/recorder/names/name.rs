@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use parking_lot::RwLock;
+use crate::lock::RwLock;
 
 static INTERNED: RwLock<BTreeSet<&'static str>> = RwLock::new(BTreeSet::new());
 

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle, Thread};
 
-use parking_lot::Mutex;
+use crate::lock::Mutex;
 
 #[derive(Default)]
 pub(crate) struct Savers {

@@ -8,8 +8,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::lock::Mutex;
 use framewise_trace::format::{self, SiteId, ThreadRole};
-use parking_lot::Mutex;
 use puffin::{
     GlobalProfiler, NanoSecond, Reader, ScopeDetails, ScopeId, Stream, StreamInfo, StreamInfoRef,
     ThreadInfo, ThreadProfiler,

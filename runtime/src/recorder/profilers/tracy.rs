@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::lock::Mutex;
 use framewise_trace::format::{self, Level, MarkKind, Priority, SpanKind, ThreadRole, Unit};
-use parking_lot::Mutex;
 use tracy_client::{Client, PlotConfiguration, PlotFormat, PlotLineStyle, PlotName, Span};
 
 use super::{Follower, Live, Profiler, describe, label};

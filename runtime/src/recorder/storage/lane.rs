@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::lock::Mutex;
 use framewise_trace::format::{self, ThreadId, ThreadRole};
-use parking_lot::Mutex;
 
 use super::record::Record;
 use super::ring::Ring;

@@ -7,8 +7,8 @@ use std::panic::{self, PanicHookInfo};
 use std::sync::{Arc, Once, Weak};
 use std::thread;
 
+use crate::lock::Mutex;
 use framewise_trace::format::{Level, SaveReason};
-use parking_lot::Mutex;
 
 use super::{Trigger, watcher};
 use crate::recorder::{Recorder, Shared};
