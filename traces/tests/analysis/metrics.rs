@@ -78,6 +78,8 @@ fn every_kind_has_the_value_that_the_manual_defines() {
         (ExternalWait, Some("vsync"), &[1000.0, 0.0]),
         (Counter, Some("uploaded"), &[11.0, 0.0]),
         (Counter, Some("heap"), &[70.0, 50.0]),
+        (OutsideJobs, None, &[900.0, 3000.0]),
+        (BlockingTime, Some("bake"), &[1000.0, 0.0]),
     ];
     for (kind, subject, expected) in expected {
         assert_eq!(
@@ -98,6 +100,61 @@ fn every_kind_has_the_value_that_the_manual_defines() {
         );
         assert_eq!(MetricKind::from_key(kind.key()), Some(kind));
     }
+}
+
+#[test]
+fn a_timer_nested_in_itself_counts_once() {
+    let mut s = Script::new();
+    s.timer(MAIN, "walk", 0..1000);
+    s.timer(MAIN, "visit", 100..900);
+    s.timer(MAIN, "walk", 200..800);
+    s.timer(MAIN, "walk", 1500..1600);
+    s.timer(WORKER, "walk", 200..210);
+    s.end_frame(2000);
+    assert_eq!(values(&s.unsampled(), Timer, Some("walk")), [1110.0]);
+}
+
+#[test]
+fn pacing_is_no_time_outside_jobs_whether_marked_or_not() {
+    const NEXT: u64 = PERIOD / US;
+    let outside = |write: fn(&mut Script)| {
+        let mut s = Script::new();
+        s.item(MAIN, "physics", 1000..3000);
+        write(&mut s);
+        s.end_frame(1000);
+        values(&s.trace(), OutsideJobs, None)[0]
+    };
+    let marked_after_a_sleepy_event_pump = outside(|s| {
+        s.asleep(MAIN, 4000..9000);
+        s.external(MAIN, "vsync", 9000..NEXT);
+        s.end_frame(4000);
+    });
+    assert_eq!(marked_after_a_sleepy_event_pump, 7000.0);
+    let unmarked_between_frames = outside(|s| {
+        s.asleep(MAIN, 9000..NEXT);
+        s.end_frame(4000);
+    });
+    assert_eq!(unmarked_between_frames, 7000.0);
+    let unmarked_in_the_frame = outside(|s| {
+        s.asleep(MAIN, 9000..NEXT);
+        s.end_frame(NEXT);
+    });
+    assert_eq!(unmarked_in_the_frame, 7000.0);
+}
+
+#[test]
+fn frames_with_no_value_are_zeros_among_the_values() {
+    let mut s = Script::new();
+    for value in [-3.0, 0.0, 0.0, 4.0, 0.0, -1.0, 0.0, 0.0, 0.0, 9.0] {
+        if value != 0.0 {
+            count(&mut s, "freed", true, value);
+        }
+        s.end_frame(1000);
+    }
+    let trace = s.unsampled();
+    let stats = trace.metrics().of_kind(Counter)[0].stats();
+    assert_eq!(stats, Stats::of(values(&trace, Counter, Some("freed"))));
+    assert_eq!(stats.map(|s| [s.min, s.p50, s.p90]), Some([-3.0, 0.0, 4.0]));
 }
 
 #[test]

@@ -11,9 +11,10 @@ use crate::analysis::{FrameInfo, Trace};
 /// How many ordinary frames make a baseline.
 const NEIGHBOURS: usize = 15;
 
-/// A long trace offers only every so many, so that its late frames share most of their baselines.
+/// A long trace offers only the frames whose index is a multiple of this, so that its late frames
+/// share most of their baselines, and a window of it offers the same ones as the whole.
 /// It is a prime, so as not to beat with work that is done every second, third or fourth frame.
-const STRIDE: usize = 7;
+const STRIDE: u32 = 7;
 
 /// With fewer on-time frames in its own phase, a frame is compared with those of any phase.
 const FEWEST_OF_A_PHASE: usize = 3;
@@ -24,9 +25,15 @@ const KEPT: usize = 512;
 /// A trace's whole frames that were on time, by position.
 #[derive(Debug, Default)]
 struct OrdinaryFrames {
-    all: Vec<usize>,
-    by_phase: HashMap<Option<NameId>, Vec<usize>>,
+    all: Candidates,
+    by_phase: HashMap<Option<NameId>, Candidates>,
     profiles: Mutex<HashMap<usize, Arc<Profile>>>,
+}
+
+#[derive(Debug, Default)]
+struct Candidates {
+    each: Vec<usize>,
+    strided: Vec<usize>,
 }
 
 /// The profiles of some ordinary frames; none if the trace has no such frame.
@@ -44,9 +51,9 @@ impl Derived for OrdinaryFrames {
     fn of(trace: &Trace) -> OrdinaryFrames {
         let mut ordinary = OrdinaryFrames::default();
         for frame in (trace.frames().iter()).filter(|frame| is_comparable(frame) && !frame.late) {
-            ordinary.all.push(frame.position);
+            ordinary.all.add(frame);
             let of_phase = ordinary.by_phase.entry(phase(trace, frame)).or_default();
-            of_phase.push(frame.position);
+            of_phase.add(frame);
         }
         ordinary
     }
@@ -68,39 +75,61 @@ impl OrdinaryFrames {
     }
 }
 
-/// [`NEIGHBOURS`] of `positions` from around `position`, without it.
-fn nearest(positions: &[usize], position: usize) -> Vec<usize> {
-    let stride = if positions.len() > NEIGHBOURS * STRIDE {
-        STRIDE
-    } else {
-        1
-    };
-    let middle = positions.partition_point(|&other| other < position) / stride;
-    let last_start = (positions.len() / stride).saturating_sub(NEIGHBOURS);
-    let start = middle.saturating_sub(NEIGHBOURS / 2).min(last_start);
-    let around = positions[start * stride..].iter().step_by(stride);
-    let others = around.filter(|&&other| other != position);
-    others.take(NEIGHBOURS).copied().collect()
+impl Candidates {
+    fn add(&mut self, frame: &FrameInfo) {
+        self.each.push(frame.position);
+        if frame.index.0.is_multiple_of(STRIDE) {
+            self.strided.push(frame.position);
+        }
+    }
+
+    /// [`NEIGHBOURS`] of them from around `position`, without it.
+    fn nearest(&self, position: usize) -> Vec<usize> {
+        let around = |positions: &[usize]| {
+            let before = positions.partition_point(|&other| other < position);
+            let after = positions.partition_point(|&other| other <= position);
+            let fewest_before = NEIGHBOURS.saturating_sub(positions.len() - after);
+            let start = before.saturating_sub(fewest_before.max(NEIGHBOURS / 2));
+            let others = positions[start..before].iter().chain(&positions[after..]);
+            others.take(NEIGHBOURS).copied().collect::<Vec<_>>()
+        };
+        let strided = Some(around(&self.strided)).filter(|chosen| chosen.len() == NEIGHBOURS);
+        strided.unwrap_or_else(|| around(&self.each))
+    }
 }
 
-impl Baseline {
-    pub fn new(trace: &Trace, frame: &FrameInfo) -> Baseline {
-        let ordinary = trace.derived::<OrdinaryFrames>();
-        let of_phase = ordinary.by_phase.get(&phase(trace, frame));
-        let mut chosen = nearest(of_phase.map_or(&[], Vec::as_slice), frame.position);
+impl Trace {
+    /// The positions of the frames that `frame` is compared with. The choice reads only the list of
+    /// frames, and is the same in any part of that list which holds those chosen.
+    pub(crate) fn ordinary_frames(&self, frame: &FrameInfo) -> Vec<usize> {
+        let ordinary = self.derived::<OrdinaryFrames>();
+        let of_phase = ordinary.by_phase.get(&phase(self, frame));
+        let mut chosen = of_phase.map_or(Vec::new(), |of_phase| of_phase.nearest(frame.position));
         if chosen.len() < FEWEST_OF_A_PHASE {
-            chosen = nearest(&ordinary.all, frame.position);
+            chosen = ordinary.all.nearest(frame.position);
         }
         if chosen.is_empty() {
             // Where every frame is late, one can still be far later than those around it.
-            let around = &trace.frames()[frame.position.saturating_sub(NEIGHBOURS)..];
+            let around = &self.frames()[frame.position.saturating_sub(NEIGHBOURS)..];
             let around = around.iter().take(2 * NEIGHBOURS + 1);
             let shorter = around.filter(|other| other.duration() < frame.duration() / 3 * 2);
             let comparable = shorter.filter(|other| is_comparable(other));
             chosen = comparable.map(|other| other.position).collect();
         }
-        let profile = |position| ordinary.profile(trace, position);
-        Baseline(chosen.into_iter().map(profile).collect())
+        chosen
+    }
+}
+
+impl Baseline {
+    pub fn new(trace: &Trace, frame: &FrameInfo) -> Baseline {
+        let profile = |position| trace.derived::<OrdinaryFrames>().profile(trace, position);
+        Baseline(
+            trace
+                .ordinary_frames(frame)
+                .into_iter()
+                .map(profile)
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,10 +3,10 @@
 use super::CauseKind;
 use super::baseline::Baseline;
 use super::ledger::{Account, Charge, Ledger, background_account};
-use super::off_core::{NOTICEABLE, on_core, scale};
+use super::off_core::NOTICEABLE;
 use super::path::is_background;
 use super::profile::{Narrow, Profile};
-use crate::analysis::model::NameId;
+use crate::analysis::model::{NameId, scale};
 use crate::analysis::{Activity, Entry, FrameInfo, Trace};
 use crate::format::{Nanos, ThreadRole};
 
@@ -179,7 +179,7 @@ impl Comparison<'_> {
         if added.time(preempted) == 0 || cores == 0 || self.baseline.is_empty() {
             return;
         }
-        let used = (self.trace.lanes()).map(|lane| on_core(lane, self.frame.time()));
+        let used = (self.trace.lanes()).map(|lane| lane.on_core(self.frame.time()));
         let used = used.fold(0, Nanos::saturating_add);
         let free = (self.profile.duration.saturating_mul(cores.into())).saturating_sub(used);
         let crowded =

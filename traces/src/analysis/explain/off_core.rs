@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::analysis::Lane;
-use crate::analysis::model::Shape;
+use crate::analysis::model::{Shape, overlap, scale};
 use crate::format::{Nanos, Usage};
 
 /// Less time than this, off the core or in all, is not looked into.
@@ -30,34 +30,12 @@ pub(super) fn off_core(lane: Lane<'_>, time: Range<Nanos>) -> OffCore {
         return off;
     }
     off.unsampled = time.end - time.start;
-    for [before, after] in samples_around(lane, &time) {
+    for [before, after] in lane.samples_around(&time) {
         let shared = overlap(&time, &(before.time..after.time));
         off.unsampled -= shared;
         off.add(lane, before, after, shared);
     }
     off
-}
-
-/// The processor time that a thread used during `time`, as far as it lies between samples.
-pub(super) fn on_core(lane: Lane<'_>, time: Range<Nanos>) -> Nanos {
-    let used = |[before, after]: &[Usage; 2]| {
-        let elapsed = after.time - before.time;
-        let cpu = after.cpu.saturating_sub(before.cpu).min(elapsed);
-        scale(cpu, overlap(&time, &(before.time..after.time)), elapsed)
-    };
-    samples_around(lane, &time).map(used).sum()
-}
-
-/// Each two neighbouring samples that have some of `time` between them.
-fn samples_around<'t>(lane: Lane<'t>, time: &Range<Nanos>) -> impl Iterator<Item = &'t [Usage; 2]> {
-    let samples = lane.usage();
-    let reached = samples.partition_point(|sample| sample.time <= time.start);
-    let pairs = samples[reached.saturating_sub(1)..].array_windows();
-    pairs.take_while(|[before, _]| before.time < time.end)
-}
-
-pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
-    a.end.min(b.end).saturating_sub(a.start.max(b.start))
 }
 
 impl OffCore {
@@ -98,10 +76,4 @@ fn recorded_sleep(lane: Lane<'_>, time: Range<Nanos>) -> (Nanos, u64) {
     sleeps.fold((0, 0), |(total, count): (Nanos, u64), sleep| {
         (total.saturating_add(overlap(&sleep, &time)), count + 1)
     })
-}
-
-/// `time` × `part` / `whole`.
-pub(super) fn scale(time: Nanos, part: u64, whole: u64) -> Nanos {
-    let scaled = u128::from(time) * u128::from(part) / u128::from(whole.max(1));
-    Nanos::try_from(scaled).unwrap_or(Nanos::MAX)
 }

@@ -1,12 +1,12 @@
 //! Computes every metric.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use super::{Absent, Metric, MetricKind as Kind};
-use crate::analysis::model::NameId;
+use super::outside::outside_jobs;
+use super::{Absent, Column, Metric, MetricKind as Kind};
+use crate::analysis::model::{NameId, Shape};
 use crate::analysis::{Activity, Entry, FrameInfo, Lane, Trace};
-use crate::format::{Counter, FrameIndex, Nanos, Priority, Source, Unit};
+use crate::format::{FrameIndex, Nanos, Priority, Source};
 
 const PRIORITIES: [&str; 4] = ["high", "normal", "low", "background"];
 
@@ -34,7 +34,7 @@ impl<'t> Homes<'t> {
     }
 
     /// Likewise for a timer or a counter, which a long job may use long after its own frame.
-    fn of_event(&mut self, frame: Option<FrameIndex>, time: Nanos) -> Option<u32> {
+    pub fn of_event(&mut self, frame: Option<FrameIndex>, time: Nanos) -> Option<u32> {
         let own = self.find(frame).filter(|frame| time <= frame.end);
         Some(own.or_else(|| self.trace.frame_at(time))?.position as u32)
     }
@@ -62,13 +62,13 @@ impl Cells {
         }
     }
 
-    fn finish(mut self, combine: impl Fn(f64, f64) -> f64 + Copy) -> Vec<(u32, f64)> {
+    fn finish(mut self, combine: impl Fn(f64, f64) -> f64 + Copy) -> Column {
         self.0.sort_by_key(|cell| cell.0);
         let mut merged = Cells::default();
         for (position, value) in self.0 {
             merged.merge(position, value, combine);
         }
-        merged.0
+        merged.0.into_iter().collect()
     }
 }
 
@@ -90,42 +90,31 @@ struct Tally {
 
 struct Collector<'t> {
     trace: &'t Trace,
-    whole: Arc<[u32]>,
     list: Vec<Metric>,
 }
 
-pub(super) fn all(trace: &Trace) -> Vec<Metric> {
-    let whole = trace.frames().iter().filter(|frame| frame.is_whole());
-    let mut collector = Collector {
-        trace,
-        whole: whole.map(|frame| frame.position as u32).collect(),
-        list: Vec::new(),
-    };
+/// Those that a frame's own events decide, so that a long trace can be taken a window at a time.
+pub(super) fn of_details(trace: &Trace) -> Vec<Metric> {
+    let list = Vec::new();
+    let mut collector = Collector { trace, list };
     collector.each_frame(Kind::FrameTime, |frame| frame.duration() as f64);
     collector.items();
     collector.threads();
-    collector.backlog();
+    collector.outside_jobs();
     collector.timers();
-    collector.counters();
+    collector.list
+}
+
+pub(super) fn of_backlog(trace: &Trace) -> Vec<Metric> {
+    let list = Vec::new();
+    let mut collector = Collector { trace, list };
+    collector.backlog();
     collector.list
 }
 
 impl Collector<'_> {
-    fn push(&mut self, kind: Kind, subject: Option<&str>, cells: Vec<(u32, f64)>) -> &mut Metric {
-        let unit = match kind {
-            Kind::Items | Kind::JobCount | Kind::Steals | Kind::ShareTakes => Unit::Count,
-            Kind::Debt | Kind::Backlog | Kind::BackgroundItems | Kind::Counter => Unit::Count,
-            Kind::Occupancy => Unit::Percent,
-            _ => Unit::Nanoseconds,
-        };
-        self.list.push_mut(Metric {
-            kind,
-            subject: subject.map(str::to_owned),
-            unit,
-            cells,
-            absent: Absent::Zero,
-            whole: self.whole.clone(),
-        })
+    fn push(&mut self, kind: Kind, subject: Option<&str>, cells: Column) -> &mut Metric {
+        self.list.push_mut(Metric::new(kind, subject, cells))
     }
 
     fn each_frame(&mut self, kind: Kind, value: impl Fn(&FrameInfo) -> f64) {
@@ -135,11 +124,18 @@ impl Collector<'_> {
 
     fn items(&mut self) {
         let trace = self.trace;
-        let mut jobs = vec![[Cells::default(), Cells::default()]; trace.names.len()];
+        let mut jobs = vec![<[Cells; 3]>::default(); trace.names.len()];
         let mut tallies = vec![Tally::default(); trace.frames().len()];
         let mut homes = Homes::new(trace);
         for entry in trace.lanes().flat_map(Lane::entries) {
             let Some(item) = entry.item_shape() else {
+                if *entry.shape() == Shape::Blocking
+                    && let Some(owner) = entry.owner()
+                    && let Some(at) = homes.of_event(entry.frame(), entry.start())
+                {
+                    let [.., blocking] = &mut jobs[owner.name_id().0 as usize];
+                    blocking.merge(at, entry.self_time() as f64, sum);
+                }
                 continue;
             };
             let background = item.priority == Priority::Background;
@@ -153,7 +149,7 @@ impl Collector<'_> {
                 continue;
             };
             let (at, time) = (frame.position as u32, entry.self_time());
-            let [job_time, job_count] = &mut jobs[entry.name_id().0 as usize];
+            let [job_time, job_count, _] = &mut jobs[entry.name_id().0 as usize];
             job_time.merge(at, time as f64, sum);
             job_count.merge(at, 1.0, sum);
             let tally = &mut tallies[frame.position];
@@ -177,18 +173,30 @@ impl Collector<'_> {
         each(Kind::Debt, |tally| tally.debt.into());
         for (priority, name) in PRIORITIES.into_iter().enumerate() {
             let delay = |(at, tally): (u32, &Tally)| Some((at, tally.delays[priority]? as f64));
-            let cells: Vec<_> = (0..).zip(&tallies).filter_map(delay).collect();
-            if !cells.is_empty() {
+            let cells: Column = (0..).zip(&tallies).filter_map(delay).collect();
+            if cells.last_by(u32::MAX).is_some() {
                 self.push(Kind::QueueDelay, Some(name), cells).absent = Absent::Nothing;
             }
         }
-        for (name, [time, count]) in jobs.into_iter().enumerate() {
-            if !count.0.is_empty() {
-                let name = Some(trace.names.text(NameId(name as u32)));
-                self.push(Kind::JobTime, name, time.finish(sum));
-                self.push(Kind::JobCount, name, count.finish(sum));
+        for (name, all) in jobs.into_iter().enumerate() {
+            let name = Some(trace.names.text(NameId(name as u32)));
+            let kinds = [Kind::JobTime, Kind::JobCount, Kind::BlockingTime];
+            for (kind, cells) in kinds.into_iter().zip(all) {
+                if !cells.0.is_empty() {
+                    self.push(kind, name, cells.finish(sum));
+                }
             }
         }
+    }
+
+    fn outside_jobs(&mut self) {
+        let trace = self.trace;
+        self.each_frame(Kind::OutsideJobs, |frame| {
+            let next = trace.period(frame).end;
+            let end = frame.end.min(next);
+            let lane = trace.lane(frame.begin_thread).filter(|_| frame.is_whole());
+            lane.map_or(0, |lane| outside_jobs(lane, frame.start..end, end..next)) as f64
+        });
     }
 
     /// Background and blocked time are counted until the next frame begins, so that none is missed.
@@ -238,10 +246,17 @@ impl Collector<'_> {
         let trace = self.trace;
         let mut homes = Homes::new(trace);
         let mut timers = BTreeMap::<_, Cells>::new();
-        for timer in trace.lanes().flat_map(|lane| lane.timers()) {
-            if let Some(at) = homes.of_event(timer.frame, timer.start) {
-                let cells = timers.entry((timer.external, trace.names.of(timer.site)));
-                (cells.or_default()).merge(at, (timer.end - timer.start) as f64, sum);
+        for lane in trace.lanes() {
+            // How far each name has been counted, so that a timer nested in itself counts once.
+            let mut counted = foldhash::HashMap::default();
+            for timer in lane.timers() {
+                let key = (timer.external, trace.names.of(timer.site));
+                let until: &mut Nanos = counted.entry(key).or_default();
+                let time = timer.end.saturating_sub(timer.start.max(*until));
+                if let Some(at) = homes.of_event(timer.frame, timer.start) {
+                    *until = timer.end.max(*until);
+                    timers.entry(key).or_default().merge(at, time as f64, sum);
+                }
             }
         }
         for ((external, name), cells) in timers {
@@ -249,47 +264,6 @@ impl Collector<'_> {
             self.push(kind, Some(trace.names.text(name)), cells.finish(sum));
         }
     }
-
-    fn counters(&mut self) {
-        let trace = self.trace;
-        let mut homes = Homes::new(trace);
-        let mut counters = BTreeMap::<_, Vec<(u32, &Counter)>>::new();
-        for counter in trace.counters() {
-            if let Some(at) = homes.of_event(counter.frame, counter.time) {
-                let values = counters.entry(trace.names.of(counter.site)).or_default();
-                values.push((at, counter));
-            }
-        }
-        for (name, mut values) in counters {
-            values.sort_by_key(|&(at, _)| at);
-            let is_level = values.iter().any(|(_, counter)| !counter.adds);
-            let cells = counter_cells(&values, is_level);
-            let metric = self.push(Kind::Counter, Some(trace.names.text(name)), cells);
-            metric.unit = values[0].1.unit;
-            metric.absent = if is_level { Absent::Held } else { Absent::Zero };
-        }
-    }
-}
-
-/// A frame's value is its total, or the highest level in it. The last level lasts until the next.
-fn counter_cells(values: &[(u32, &Counter)], is_level: bool) -> Vec<(u32, f64)> {
-    let mut cells = Vec::new();
-    let mut level = 0.0;
-    for frame in values.chunk_by(|a, b| a.0 == b.0) {
-        let at = frame[0].0;
-        if !is_level {
-            cells.push((at, frame.iter().map(|(_, counter)| counter.value).sum()));
-            continue;
-        }
-        let levels = frame.iter().map(|(_, counter)| {
-            level = counter.value + if counter.adds { level } else { 0.0 };
-            level
-        });
-        let highest = levels.fold(f64::NAN, f64::max);
-        cells.pop_if(|held| held.0 == at);
-        cells.extend([(at, highest), (at + 1, level)]);
-    }
-    cells
 }
 
 impl Trace {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::Stats;
 use super::collect::Homes;
-use crate::analysis::{EntryId, Trace};
+use super::times::Times;
+use crate::analysis::{Entry, EntryId, Trace};
 use crate::format::{Nanos, Priority, SiteId, Source};
 
 const BINS_PER_DOUBLING: u32 = 4;
@@ -39,77 +40,97 @@ pub struct JobStats {
 struct Tally {
     stats: JobStats,
     longest: Nanos,
-    /// Half the size of a `Nanos`, and exact to one part in sixteen million.
-    times: Vec<f32>,
+    times: Times,
 }
 
-impl JobStats {
-    pub(crate) fn of_all(trace: &Trace) -> Vec<JobStats> {
+/// The items so far, by the id of their name.
+#[derive(Default)]
+pub(super) struct JobTallies(Vec<Option<Box<Tally>>>);
+
+impl JobTallies {
+    pub fn of(trace: &Trace, counts: impl Fn(Entry<'_>) -> bool) -> JobTallies {
         let mut tallies: Vec<Option<Box<Tally>>> = (0..trace.names.len()).map(|_| None).collect();
         let mut homes = Homes::new(trace);
-        trace.items().for_each(|entry| {
-            let Some(item) = entry.item_shape() else {
-                return;
-            };
-            let tally = tallies[entry.name_id().0 as usize].get_or_insert_with(|| {
-                let stats = JobStats {
-                    name: entry.name().to_owned(),
-                    site: item.site,
-                    priority: item.priority,
-                    longest: entry.id(),
-                    count: 0,
-                    steals: 0,
-                    share_takes: 0,
-                    total: 0,
-                    self_time: None,
-                    histogram: Vec::new(),
+        trace
+            .items()
+            .filter(|&item| counts(item))
+            .for_each(|entry| {
+                let Some(item) = entry.item_shape() else {
+                    return;
                 };
-                Box::new(Tally {
-                    stats,
-                    longest: 0,
-                    times: Vec::new(),
-                })
+                let tally = tallies[entry.name_id().0 as usize].get_or_insert_with(|| {
+                    let stats = JobStats {
+                        name: entry.name().to_owned(),
+                        site: item.site,
+                        priority: item.priority,
+                        longest: entry.id(),
+                        count: 0,
+                        steals: 0,
+                        share_takes: 0,
+                        total: 0,
+                        self_time: None,
+                        histogram: Vec::new(),
+                    };
+                    Box::new(Tally {
+                        stats,
+                        longest: 0,
+                        times: Times::default(),
+                    })
+                });
+                let (stats, time) = (&mut tally.stats, entry.self_time());
+                stats.count += 1;
+                stats.steals += u64::from(matches!(item.source, Source::Stolen(_)));
+                stats.share_takes += u64::from(item.share);
+                stats.total = stats.total.saturating_add(time);
+                if time > tally.longest {
+                    tally.longest = time;
+                    (stats.longest, stats.site) = (entry.id(), item.site);
+                    stats.priority = item.priority;
+                }
+                if !entry.is_open() && !homes.of_item(entry).is_some_and(|frame| frame.cut) {
+                    tally.times.add(time);
+                }
             });
-            let (stats, time) = (&mut tally.stats, entry.self_time());
-            stats.count += 1;
-            stats.steals += u64::from(matches!(item.source, Source::Stolen(_)));
-            stats.share_takes += u64::from(item.share);
-            stats.total = stats.total.saturating_add(time);
-            if time > tally.longest {
-                tally.longest = time;
-                (stats.longest, stats.site) = (entry.id(), item.site);
-                stats.priority = item.priority;
-            }
-            if !entry.is_open() && !homes.of_item(entry).is_some_and(|frame| frame.cut) {
-                tally.times.push(time as f32);
-            }
-        });
-        let finish = |mut tally: Box<Tally>| JobStats {
-            self_time: Stats::of_slice(&mut tally.times),
-            histogram: histogram(&tally.times),
-            ..tally.stats
+        (tallies.iter_mut().flatten()).for_each(|tally| tally.times.pack());
+        JobTallies(tallies)
+    }
+
+    pub fn finish(self) -> Vec<JobStats> {
+        let finish = |tally: Box<Tally>| {
+            let (mut stats, mut histogram) = (tally.stats, Histogram::default());
+            stats.self_time = tally.times.finish(|time, count| histogram.add(time, count));
+            stats.histogram = histogram.counts;
+            stats
         };
-        let mut all: Vec<_> = tallies.into_iter().flatten().map(finish).collect();
+        let mut all: Vec<_> = self.0.into_iter().flatten().map(finish).collect();
         all.sort_by(|a, b| b.total.cmp(&a.total).then_with(|| a.name.cmp(&b.name)));
         all
     }
 }
 
 /// A float's exponent and top bits are its logarithm, near enough, and cost one shift.
-fn histogram(times: &[f32]) -> Vec<(Range<Nanos>, u64)> {
+#[derive(Default)]
+struct Histogram {
+    counts: Vec<(Range<Nanos>, u64)>,
+    next_bin: Option<u32>,
+}
+
+impl Histogram {
     const SHIFT: u32 = f32::MANTISSA_DIGITS - 1 - BINS_PER_DOUBLING.ilog2();
-    // Below this, a bin would be narrower than a nanosecond.
-    let least = BINS_PER_DOUBLING as f32;
-    let bins = || times.iter().map(|time| time.max(least).to_bits() >> SHIFT);
-    let (Some(first), Some(last)) = (bins().min(), bins().max()) else {
-        return Vec::new();
-    };
-    let bound = |bin: u32| match f32::from_bits(bin << SHIFT) {
-        time if time <= least => 0,
-        time => time as Nanos,
-    };
-    let empty = (first..=last).map(|bin| (bound(bin)..bound(bin + 1), 0));
-    let mut counts: Vec<_> = empty.collect();
-    bins().for_each(|bin| counts[(bin - first) as usize].1 += 1);
-    counts
+    /// Below this, a bin would be narrower than a nanosecond.
+    const LEAST: f32 = BINS_PER_DOUBLING as f32;
+
+    /// The times must rise.
+    fn add(&mut self, time: Nanos, count: u64) {
+        let bound = |bin: u32| match f32::from_bits(bin << Self::SHIFT) {
+            time if time <= Self::LEAST => 0,
+            time => time as Nanos,
+        };
+        let bin = (time as f32).max(Self::LEAST).to_bits() >> Self::SHIFT;
+        let new_bins = self.next_bin.replace(bin + 1).unwrap_or(bin)..=bin;
+        (self.counts).extend(new_bins.map(|bin| (bound(bin)..bound(bin + 1), 0)));
+        if let Some((_, total)) = self.counts.last_mut() {
+            *total += count;
+        }
+    }
 }

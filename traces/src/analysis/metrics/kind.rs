@@ -40,6 +40,10 @@ pub enum MetricKind {
     ExternalWait,
     /// One of the engine's counters: the frame's total, or the highest level set.
     Counter,
+    /// The time that the frame's thread spent in the engine's own code, until the next frame.
+    OutsideJobs,
+    /// The time that the items of one job name spent inside `blocking`.
+    BlockingTime,
 }
 
 impl MetricKind {
@@ -63,6 +67,8 @@ impl MetricKind {
         Self::Timer,
         Self::ExternalWait,
         Self::Counter,
+        Self::OutsideJobs,
+        Self::BlockingTime,
     ];
 
     /// Its name in budget files, JSON and the manual.
@@ -86,6 +92,8 @@ impl MetricKind {
             Self::Timer => "timer",
             Self::ExternalWait => "external_wait",
             Self::Counter => "counter",
+            Self::OutsideJobs => "outside_jobs",
+            Self::BlockingTime => "blocking_time",
         }
     }
 
@@ -98,7 +106,7 @@ impl MetricKind {
     /// "counter". `None` if a trace has just one.
     pub fn subject(self) -> Option<&'static str> {
         match self {
-            Self::JobTime | Self::JobCount => Some("job"),
+            Self::JobTime | Self::JobCount | Self::BlockingTime => Some("job"),
             Self::QueueDelay => Some("priority"),
             Self::Occupancy => Some("thread"),
             Self::Timer => Some("timer"),

@@ -1,9 +1,13 @@
 //! Named metrics with a value for each frame.
 
 mod collect;
+mod column;
+mod counters;
 mod jobs;
 mod kind;
+mod outside;
 mod stats;
+mod times;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,6 +20,9 @@ use super::model::Derived;
 use super::two_cores::both;
 use super::{FrameInfo, Trace};
 use crate::format::Unit;
+use column::Column;
+use counters::Counters;
+use jobs::JobTallies;
 
 /// All the metrics of a trace. [`Trace::metrics`] gives them.
 #[derive(Debug)]
@@ -29,8 +36,7 @@ pub struct Metric {
     kind: MetricKind,
     subject: Option<String>,
     unit: Unit,
-    /// By frame position. A trace can have many names and many frames, but few of their pairs.
-    cells: Vec<(u32, f64)>,
+    cells: Column,
     absent: Absent,
     /// The positions of the whole frames.
     whole: Arc<[u32]>,
@@ -52,9 +58,14 @@ impl Derived for Statistics {
         let jobs = || {
             // The metrics need this once they have been through the items.
             trace.occupancy();
-            JobStats::of_all(trace)
+            JobTallies::of(trace, |_| true).finish()
         };
-        let (metrics, jobs) = both(trace, || Metrics::new(trace), jobs);
+        let metrics = || {
+            let mut counters = Counters::default();
+            counters.add(&counters::given(trace));
+            Metrics::new(trace, collect::of_details(trace), counters)
+        };
+        let (metrics, jobs) = both(trace, metrics, jobs);
         Statistics(metrics, jobs)
     }
 }
@@ -72,8 +83,12 @@ impl Trace {
 }
 
 impl Metrics {
-    fn new(trace: &Trace) -> Metrics {
-        let mut list = collect::all(trace);
+    fn new(trace: &Trace, mut list: Vec<Metric>, counters: Counters) -> Metrics {
+        list.extend(collect::of_backlog(trace));
+        list.extend(counters.finish(trace));
+        let whole = trace.frames().iter().filter(|frame| frame.is_whole());
+        let whole: Arc<[u32]> = whole.map(|frame| frame.position as u32).collect();
+        (list.iter_mut()).for_each(|metric| metric.whole = whole.clone());
         list.sort_by(|a, b| (a.kind, &a.subject).cmp(&(b.kind, &b.subject)));
         Metrics { list }
     }
@@ -99,6 +114,24 @@ impl Metrics {
 }
 
 impl Metric {
+    fn new(kind: MetricKind, subject: Option<&str>, cells: Column) -> Metric {
+        use MetricKind as Kind;
+        let unit = match kind {
+            Kind::Items | Kind::JobCount | Kind::Steals | Kind::ShareTakes => Unit::Count,
+            Kind::Debt | Kind::Backlog | Kind::BackgroundItems | Kind::Counter => Unit::Count,
+            Kind::Occupancy => Unit::Percent,
+            _ => Unit::Nanoseconds,
+        };
+        Metric {
+            kind,
+            subject: subject.map(str::to_owned),
+            unit,
+            cells,
+            absent: Absent::Zero,
+            whole: Arc::default(),
+        }
+    }
+
     /// What it measures.
     pub fn kind(&self) -> MetricKind {
         self.kind
@@ -128,14 +161,46 @@ impl Metric {
 
     /// The statistics of its values. For some frames only, give their values to [`Stats::of`].
     pub fn stats(&self) -> Option<Stats> {
-        Stats::of(self.values().map(|(_, value)| value))
+        self.stats_in(&self.whole)
+    }
+
+    /// The statistics of its values in the frames at these rising positions.
+    pub(crate) fn stats_in(&self, positions: &[u32]) -> Option<Stats> {
+        let (cells, zeros) = self.cells_in(positions);
+        let values = cells.into_iter().map(|(_, value)| value);
+        let mut numbers: Vec<_> = values.filter(|value| !value.is_nan()).collect();
+        Stats::with_zeros(&mut numbers, zeros)
+    }
+
+    /// Its values in the frames at these rising positions, and how many zeros it leaves out. So a
+    /// job that ran in few frames costs little.
+    pub(crate) fn cells_in(&self, mut positions: &[u32]) -> (Vec<(u32, f64)>, usize) {
+        if self.absent == Absent::Held {
+            let cell = |&position: &u32| Some((position, self.at(position)?));
+            return (positions.iter().filter_map(cell).collect(), 0);
+        }
+        let (count, mut cells) = (positions.len(), Vec::new());
+        for cell in (self.cells).starting_at(positions.first().map_or(u32::MAX, |&first| first)) {
+            if positions.first() != Some(&cell.0) {
+                positions = &positions[positions.partition_point(|&other| other < cell.0)..];
+            }
+            match positions {
+                [] => break,
+                [first, rest @ ..] if *first == cell.0 => {
+                    cells.push(cell);
+                    positions = rest;
+                }
+                _ => {}
+            }
+        }
+        let zeros = usize::from(self.absent == Absent::Zero) * (count - cells.len());
+        (cells, zeros)
     }
 
     fn at(&self, position: u32) -> Option<f64> {
-        let reached = self.cells.partition_point(|cell| cell.0 <= position);
-        match (self.cells[..reached].last(), self.absent) {
-            (Some(&(cell, value)), _) if cell == position => Some(value),
-            (Some(&(_, value)), Absent::Held) => Some(value),
+        match (self.cells.last_by(position), self.absent) {
+            (Some((cell, value)), _) if cell == position => Some(value),
+            (Some((_, value)), Absent::Held) => Some(value),
             (_, Absent::Zero) => Some(0.0),
             _ => None,
         }

@@ -31,19 +31,35 @@ impl Stats {
         Stats::of_slice(&mut numbers.collect::<Vec<_>>())
     }
 
-    pub(crate) fn of_slice<T: Copy + Into<f64>>(values: &mut [T]) -> Option<Stats> {
-        let all = || values.iter().map(|&value| value.into());
-        let (min, max) = (all().reduce(f64::min)?, all().reduce(f64::max)?);
-        let (count, total) = (values.len(), all().sum::<f64>());
-        // Each selection leaves the higher percentiles among the values after it.
+    pub(crate) fn of_slice(values: &mut [f64]) -> Option<Stats> {
+        Stats::with_zeros(values, 0)
+    }
+
+    /// Those of `values` and of this many zeros, at no cost for the zeros.
+    pub(crate) fn with_zeros(values: &mut [f64], zeros: usize) -> Option<Stats> {
+        let below = values.iter().filter(|&&value| value < 0.0).count();
+        // Each selection leaves the higher ranks among the values after it.
         let mut settled = 0;
-        let [p50, p90, p95, p99] = [50, 90, 95, 99].map(|percent: u64| {
-            let rank = (count as u64 * percent).div_ceil(100) as usize - 1;
-            let by_value = |a: &T, b: &T| (*a).into().total_cmp(&(*b).into());
-            values[settled..].select_nth_unstable_by(rank - settled, by_value);
+        Stats::ranked(values.len() + zeros, values.iter().sum(), |mut rank| {
+            if (below..below + zeros).contains(&rank) {
+                return 0.0;
+            }
+            rank -= if rank < below { 0 } else { zeros };
+            values[settled..].select_nth_unstable_by(rank - settled, f64::total_cmp);
             settled = rank;
-            values[rank].into()
-        });
+            values[rank]
+        })
+    }
+
+    /// `nth` gives the value of a rank, counted from 0. The ranks that it is asked for never fall.
+    pub(super) fn ranked(
+        count: usize,
+        total: f64,
+        mut nth: impl FnMut(usize) -> f64,
+    ) -> Option<Stats> {
+        let rank = |percent: u64| (count as u64 * percent).div_ceil(100).max(1) as usize - 1;
+        let ranks = (count > 0).then(|| [0, 50, 90, 95, 99, 100].map(rank))?;
+        let [min, p50, p90, p95, p99, max] = ranks.map(&mut nth);
         Some(Stats {
             count,
             total,

@@ -11,6 +11,7 @@ mod nesting;
 mod read;
 mod record;
 mod timers;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -29,6 +30,7 @@ pub use lane::Lane;
 pub(crate) use names::NameId;
 pub(crate) use record::{LAST_MOMENT, Shape};
 pub use timers::TimerSpan;
+pub(crate) use usage::{overlap, scale};
 
 use super::Series;
 use super::series::BacklogAge;
