@@ -56,6 +56,8 @@ pub enum Event {
     Pending(Pending),
     /// The end of the recording. A stream that was killed has none.
     End(End),
+    /// Says that a loss was of one kind of detail, and so cuts no frame.
+    LostOnly(LostOnly),
 }
 
 /// A name, with the place in the engine's source that used it.
@@ -440,7 +442,8 @@ pub struct Switches {
     pub involuntary: u64,
 }
 
-/// Events that were overwritten or dropped. A frame that overlaps `from..to` is cut.
+/// Events that were overwritten or dropped. A frame that overlaps `from..to` is cut, unless a
+/// [`LostOnly`] narrows the loss.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lost {
     /// Whose ring lost them; `None` for frame summaries, whose loss cuts no other frame.
@@ -453,7 +456,32 @@ pub struct Lost {
     pub to: Nanos,
 }
 
+/// Narrows a [`Lost`], which the trace holds as well, to one kind of event.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LostOnly {
+    /// A copy of the loss.
+    pub lost: Lost,
+    /// What all of the lost events were.
+    pub detail: Detail,
+}
+
+/// A kind of event without which a frame can still be explained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Detail {
+    /// The engine's timers. External waits are not among them.
+    Timers,
+    /// The values of counters.
+    Counters,
+    /// Log lines.
+    Logs,
+    /// Samples of a thread's processor time.
+    Usage,
+}
+
 /// A job that had not started when the trace ended.
+///
+/// A file holds one with very many dependencies as several, each with a part of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pending {
     /// The job.

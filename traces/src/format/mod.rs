@@ -37,3 +37,6 @@ pub use writer::{Writer, write_trace};
 
 /// The format version that this crate writes, and the newest that it reads.
 pub const VERSION: u16 = 1;
+
+/// The name that the recorder gives to whatever is named after its limit on names is reached.
+pub const TOO_MANY_NAMES: &str = "(too many names)";

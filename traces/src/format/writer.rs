@@ -7,10 +7,12 @@ use serde::Serialize;
 
 use super::chunk::{Extent, Head, History, SIGNATURE, kind, period};
 use super::limit::NameTally;
-use super::{Event, Header, Limit, Nanos, VERSION};
+use super::{Event, Header, Limit, Nanos, Pending, VERSION};
 
 /// A chunk ends once it is this large: LZ4 looks no further back, and damage costs little.
 const CHUNK_BYTES: usize = 64 << 10;
+/// An id takes up to ten bytes, so this many stay well within the limit on one event.
+const DEPENDENCIES_PER_EVENT: usize = 1 << 16;
 
 /// Writes a whole trace, in order of time, and returns `out`.
 ///
@@ -80,6 +82,14 @@ impl<W: Write> Writer<W> {
     /// An event past a [`Limit`] is refused with [`io::ErrorKind::InvalidInput`], and the writer
     /// stays usable. After any other error, the file ends at its last whole chunk.
     pub fn write(&mut self, event: &Event) -> io::Result<()> {
+        if let Event::Pending(job) = event
+            && job.waits_for.len() > DEPENDENCIES_PER_EVENT
+        {
+            let mut parts = job.waits_for.chunks(DEPENDENCIES_PER_EVENT).map(Vec::from);
+            return parts.try_for_each(|waits_for| {
+                self.write(&Event::Pending(Pending { waits_for, ..*job }))
+            });
+        }
         encode(event, &mut self.record)?;
         self.names.admit(event).map_err(past_limit)?;
         if let Some((start, end)) = period(event) {

@@ -2,6 +2,7 @@
 
 mod causes;
 mod graphs;
+mod losses;
 mod metrics;
 mod model;
 mod odd_events;

@@ -23,7 +23,7 @@ pub use stall::Stall;
 pub use summary::{Finding, Summary};
 
 use super::{FrameInfo, Trace};
-use crate::format::{Log, Nanos};
+use crate::format::{Detail, Log, Nanos};
 use baseline::Baseline;
 use blame::Comparison;
 use ledger::{Account, Charge};
@@ -226,6 +226,17 @@ impl Comparison<'_> {
                  from being preempted."
                     .into(),
             );
+        }
+        let details = [
+            (Detail::Timers, "timers"),
+            (Detail::Usage, "processor times"),
+        ];
+        for (detail, name) in details {
+            if self.trace.lacks(self.frame, detail) {
+                notes.push(format!(
+                    "Some of this frame's {name} were overwritten, so its causes may be less exact."
+                ));
+            }
         }
         if self.profile.unaccounted > self.profile.duration / 10 {
             let time = Time(self.profile.unaccounted);

@@ -47,6 +47,15 @@ pub enum MetricKind {
 }
 
 impl MetricKind {
+    /// The kind of event that it counts, if a whole frame may lack some of those.
+    pub(crate) fn detail(self) -> Option<crate::format::Detail> {
+        match self {
+            MetricKind::Timer => Some(crate::format::Detail::Timers),
+            MetricKind::Counter => Some(crate::format::Detail::Counters),
+            _ => None,
+        }
+    }
+
     /// Every kind.
     pub const ALL: &[MetricKind] = &[
         Self::FrameTime,

@@ -9,6 +9,7 @@ mod outside;
 mod stats;
 mod times;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -86,9 +87,18 @@ impl Metrics {
     fn new(trace: &Trace, mut list: Vec<Metric>, counters: Counters) -> Metrics {
         list.extend(collect::of_backlog(trace));
         list.extend(counters.finish(trace));
-        let whole = trace.frames().iter().filter(|frame| frame.is_whole());
-        let whole: Arc<[u32]> = whole.map(|frame| frame.position as u32).collect();
-        (list.iter_mut()).for_each(|metric| metric.whole = whole.clone());
+        let mut whole_in = HashMap::new();
+        for metric in &mut list {
+            let whole = whole_in
+                .entry(metric.kind.detail())
+                .or_insert_with_key(|detail| {
+                    let frames = trace.frames().iter().filter(|frame| {
+                        frame.is_whole() && detail.is_none_or(|detail| !trace.lacks(frame, detail))
+                    });
+                    frames.map(|frame| frame.position as u32).collect()
+                });
+            metric.whole = Arc::clone(whole);
+        }
         list.sort_by(|a, b| (a.kind, &a.subject).cmp(&(b.kind, &b.subject)));
         Metrics { list }
     }
@@ -147,10 +157,13 @@ impl Metric {
         self.unit
     }
 
-    /// Its value in a frame. There is none in a frame that is cut or open, no queue delay where no
-    /// item had that priority, and no level of a counter before it is first set.
+    /// Its value in a frame. There is none in a frame that is cut or open or lost events that it
+    /// counts, no queue delay where no item had that priority, and no level of a counter before it
+    /// is first set.
     pub fn value(&self, frame: &FrameInfo) -> Option<f64> {
-        frame.is_whole().then(|| self.at(frame.position as u32))?
+        let position = frame.position as u32;
+        self.whole.binary_search(&position).ok()?;
+        self.at(position)
     }
 
     /// Each value, with its frame's place in [`Trace::frames`], in order.

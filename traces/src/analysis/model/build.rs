@@ -6,14 +6,16 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::lane::LaneData;
+use super::losses::Losses;
 use super::nesting::Records;
 use super::record::{ItemShape, LAST_MOMENT, Link, NONE, Record, Shape, pack_frame};
 use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers};
 use crate::analysis::Series;
 use crate::analysis::series::{BackgroundWaits, BacklogAge};
 use crate::format::{
-    Counter, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, Mark, MarkKind, Nanos,
-    Pending, Priority, Release, Site, Source, Span, SpanKind, Thread, ThreadId, ThreadRole, Usage,
+    Counter, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, LostOnly, Mark, MarkKind,
+    Nanos, Pending, Priority, Release, Site, Source, Span, SpanKind, Thread, ThreadId, ThreadRole,
+    Usage,
 };
 
 #[derive(Debug, Default)]
@@ -30,6 +32,7 @@ pub(super) struct Builder {
     backlog: Vec<(Nanos, f64)>,
     background_waits: BackgroundWaits,
     lost: Vec<Lost>,
+    narrowed: Vec<LostOnly>,
     pending: Vec<Pending>,
     ending: Option<End>,
     earliest: Option<Nanos>,
@@ -82,6 +85,7 @@ impl Builder {
                 (self.lane(usage.thread).data.usage).push(Usage { time, ..usage });
             }
             Event::Lost(lost) => self.lost.push(lost),
+            Event::LostOnly(only) => self.narrowed.push(only),
             Event::Pending(ref pending) => self.pending.push(pending.clone()),
             Event::End(end) => {
                 self.moment(end.time);
@@ -270,17 +274,21 @@ impl Builder {
         (self.lanes).sort_by_key(|lane| (lane.data.thread.role as u8, lane.data.thread.id));
         let lanes: Vec<_> = self.lanes.into_iter().enumerate().map(arrange).collect();
 
-        let overwritten = self.lost.iter().filter(|lost| lost.thread.is_some());
-        let overwritten = overwritten.filter(|lost| lost.count > 0);
-        let holes = (overwritten.map(|lost| lost.from..lost.to))
-            .chain(damage.gaps.iter().map(|gap| gap.from..gap.to));
-        let frames = frames::arrange(self.frames, holes.collect(), end);
+        let losses = Losses::new(&self.lost, &self.narrowed, &damage);
+        let frames = frames::arrange(self.frames, losses.holes.clone(), end);
 
         let names = Names::new(self.sites);
         let name = |shape: Shape| shape.site().map_or(NameId(0), |site| names.of(site));
         self.logs.sort_by_key(|log| log.time);
         self.counters.sort_by_key(|counter| counter.time);
         self.pending.sort_by_key(|pending| pending.job);
+        self.pending.dedup_by(|part, first| {
+            let is_same_job = part.job == first.job;
+            if is_same_job {
+                first.waits_for.append(&mut part.waits_for);
+            }
+            is_same_job
+        });
         let backlog_age = BacklogAge::new(self.background_waits, &self.pending, end);
         Trace {
             header,
@@ -298,6 +306,7 @@ impl Builder {
             backlog: backlog_age.complete(Series::new(self.backlog)),
             backlog_age: Arc::new(backlog_age),
             lost: self.lost,
+            losses,
             pending: self.pending,
             ending: self.ending,
             counts: self.counts,

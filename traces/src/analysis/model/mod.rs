@@ -6,6 +6,7 @@ mod entry;
 mod frames;
 mod lane;
 mod lookup;
+mod losses;
 mod names;
 mod nesting;
 mod read;
@@ -35,8 +36,8 @@ pub(crate) use usage::{overlap, scale};
 use super::Series;
 use super::series::BacklogAge;
 use crate::format::{
-    Counter, Damage, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError, SaveReason,
-    Site, SiteId, ThreadId,
+    Counter, Damage, Detail, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError,
+    SaveReason, Site, SiteId, ThreadId,
 };
 use build::Builder;
 use names::Names;
@@ -61,6 +62,7 @@ pub struct Trace {
     backlog: Series,
     pub(crate) backlog_age: Arc<BacklogAge>,
     lost: Vec<Lost>,
+    losses: losses::Losses,
     pending: Vec<Pending>,
     ending: Option<crate::format::End>,
     pub(crate) counts: Counts,
@@ -122,6 +124,21 @@ impl Trace {
     /// What the recorder overwrote or dropped.
     pub fn lost(&self) -> &[Lost] {
         &self.lost
+    }
+
+    /// The times from which events of any kind may be missing. They cut the frames that they overlap.
+    pub fn holes(&self) -> &[Range<Nanos>] {
+        &self.losses.holes
+    }
+
+    /// Whether some of a frame's events of one kind may be lost, as they are if it is cut.
+    pub fn lacks(&self, frame: &FrameInfo, detail: Detail) -> bool {
+        frame.cut || self.losses.overlap(detail, frame.time())
+    }
+
+    /// Whether the recorder ran out of names, and gave several things one that stands for them all.
+    pub fn ran_out_of_names(&self) -> bool {
+        self.names.has(crate::format::TOO_MANY_NAMES)
     }
 
     /// How many events are known to be missing: overwritten, dropped or damaged.

@@ -45,6 +45,10 @@ impl Names {
         &self.texts[name.0 as usize]
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.texts.iter().any(|text| text == name)
+    }
+
     pub fn len(&self) -> usize {
         self.texts.len()
     }

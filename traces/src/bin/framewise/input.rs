@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use framewise_trace::analysis::{FrameInfo, Trace};
+use framewise_trace::format::TOO_MANY_NAMES;
 
 use crate::output::{Failure, say};
 
@@ -14,6 +15,14 @@ pub fn open(path: &Path) -> Result<Trace, Failure> {
             "warning",
             &format!("{}: {}", path.display(), trace.damage()),
         );
+    }
+    if trace.ran_out_of_names() {
+        let problem = format!(
+            "{}: the engine used too many names, so some show as \"{TOO_MANY_NAMES}\". \
+             Give things of one kind one name, and tell them apart with a tag",
+            path.display()
+        );
+        say("warning", &problem);
     }
     Ok(trace)
 }

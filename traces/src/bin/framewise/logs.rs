@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use framewise_trace::analysis::Trace;
 use framewise_trace::analysis::report::Report;
-use framewise_trace::format::{Level, Log};
+use framewise_trace::format::{Detail, Level, Log};
 use serde_json::{Value, json};
 
 use crate::input;
@@ -76,7 +76,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         };
         return Err(input::no_frame(&trace, &wanted));
     }
-    if frames.any(|frame| frame.cut) {
+    if frames.any(|frame| trace.lacks(frame, Detail::Logs)) {
         say(
             "warning",
             "some of these frames lost events, so lines may be missing",

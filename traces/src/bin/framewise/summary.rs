@@ -149,7 +149,9 @@ fn facts(trace: &Trace, summary: &Summary) -> Vec<String> {
     let mut lines = vec![format!(
         "Items: {items}, with {steals} stolen and {share_takes} taken as the fairness share"
     )];
-    if *lost_events > 0 || *cut_frames > 0 {
+    if *lost_events > 0 && *cut_frames == 0 {
+        lines.push(format!("Lost events: {lost_events}, which cut no frame"));
+    } else if *cut_frames > 0 {
         let frames = counted(*cut_frames, "cut frame");
         lines.push(format!(
             "Lost events: {lost_events}, so the statistics leave out {frames}"
