@@ -99,6 +99,7 @@ pub(super) fn period(event: &Event) -> Option<(Nanos, Nanos)> {
     let (start, end) = match event {
         Event::Site(_) | Event::Thread(_) | Event::Key(_) | Event::Lost(_) => return None,
         Event::Pending(_) | Event::LostOnly(_) => return None,
+        Event::Crash(_) | Event::NextFile(_) => return None,
         Event::Frame(frame) => (frame.start, frame.end),
         Event::Item(item) => (item.start, item.end),
         Event::Span(span) => (span.start, span.end),

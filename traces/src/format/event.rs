@@ -58,6 +58,18 @@ pub enum Event {
     End(End),
     /// Says that a loss was of one kind of detail, and so cuts no frame.
     LostOnly(LostOnly),
+    /// What ended the process.
+    Crash(Crash),
+    /// The file in which a rotated stream goes on.
+    NextFile(NextFile),
+}
+
+impl Event {
+    /// When it began and ended; for one that is still open, when it began. It is `None` for what
+    /// describes the trace rather than a stretch of it, such as a name or a loss.
+    pub fn period(&self) -> Option<(Nanos, Nanos)> {
+        super::chunk::period(self)
+    }
 }
 
 /// A name, with the place in the engine's source that used it.
@@ -517,4 +529,26 @@ pub enum SaveReason {
     Stalled(FrameIndex),
     /// A thread panicked.
     Panic,
+    /// The process crashed. A [`Crash`] says how.
+    Crash,
+    /// The process exited in the middle of a frame or a job.
+    Exit,
+    /// A stream reached its size, and goes on in the [`NextFile`].
+    Rotated,
+}
+
+/// What ended the process, at the time of the trace's [`End`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Crash {
+    /// The thread that it happened on; `None` if that thread had recorded nothing.
+    pub thread: Option<ThreadId>,
+    /// In words, such as "a segmentation fault at address 0x10".
+    pub cause: String,
+}
+
+/// The file in which a rotated stream goes on. It exists by the time that this can be read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NextFile {
+    /// Its name, in the same folder.
+    pub name: String,
 }

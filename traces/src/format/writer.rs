@@ -1,8 +1,9 @@
 //! Writes events as a file.
 
 use std::io::{self, Write};
-use std::mem;
+use std::{fmt, mem};
 
+use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_output_size};
 use serde::Serialize;
 
 use super::chunk::{Extent, Head, History, SIGNATURE, kind, period};
@@ -13,6 +14,8 @@ use super::{Event, Header, Limit, Nanos, Pending, VERSION};
 const CHUNK_BYTES: usize = 64 << 10;
 /// An id takes up to ten bytes, so this many stay well within the limit on one event.
 const DEPENDENCIES_PER_EVENT: usize = 1 << 16;
+/// The longest that the length in front of a record can be.
+const MAX_LENGTH_BYTES: usize = 10;
 
 /// Writes a whole trace, in order of time, and returns `out`.
 ///
@@ -60,6 +63,7 @@ impl<W: Write> Writer<W> {
         let mut sink = Sink {
             out,
             chunk: Vec::new(),
+            table: Table(CompressTable::large()),
         };
         sink.write(kind::HEADER, History::default(), &header_records)?;
         Ok(Writer {
@@ -74,6 +78,22 @@ impl<W: Write> Writer<W> {
             names: NameTally::default(),
             record,
         })
+    }
+
+    /// Allocates all that it will need for events of up to `event_bytes` each. From then on it
+    /// neither allocates nor frees unless it fails, as a crash handler requires.
+    pub fn reserve(&mut self, event_bytes: usize) {
+        let payload = CHUNK_BYTES + MAX_LENGTH_BYTES + event_bytes;
+        self.record.reserve(event_bytes);
+        self.events.bytes.reserve(payload);
+        self.definitions.bytes.reserve(payload);
+        let chunk = Head::BYTES + get_maximum_output_size(payload);
+        self.sink.chunk.reserve(chunk);
+    }
+
+    /// The output. Bytes written straight to it count as damage.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.sink.out
     }
 
     /// Adds an event. Definitions (sites, threads, keys, losses and pending jobs) may be read back
@@ -118,12 +138,28 @@ impl<W: Write> Writer<W> {
         self.sink.out.flush()
     }
 
+    /// Flushes, for a caller that has written all that was over before `time`. A reader of a
+    /// truncated file trusts the times up to that.
+    pub fn flush_up_to(&mut self, time: Nanos) -> io::Result<()> {
+        self.end_chunk()?;
+        self.history.settled = time;
+        (self.settled, self.reach_at_last_flush) = (time, time);
+        // A head carries the time, and there may be no events to put behind one.
+        self.sink.write(kind::HEADER, self.history, &self.header)?;
+        self.sink.out.flush()
+    }
+
     /// Ends the file, flushes the output and returns it.
     pub fn finish(mut self) -> io::Result<W> {
+        self.finish_in_place()?;
+        Ok(self.sink.out)
+    }
+
+    /// Ends the file and flushes the output, but frees nothing. Readers ignore what follows.
+    pub fn finish_in_place(&mut self) -> io::Result<()> {
         self.end_chunk()?;
         self.sink.write(kind::END, self.history, &self.header)?;
-        self.sink.out.flush()?;
-        Ok(self.sink.out)
+        self.sink.out.flush()
     }
 
     fn end_chunk(&mut self) -> io::Result<()> {
@@ -173,7 +209,7 @@ struct Records {
 
 impl Records {
     fn push(&mut self, record: &[u8]) {
-        let mut length = [0; 10];
+        let mut length = [0; MAX_LENGTH_BYTES];
         let length = postcard::to_slice(&record.len(), &mut length).expect("a varint fits");
         self.bytes.extend_from_slice(length);
         self.bytes.extend_from_slice(record);
@@ -190,15 +226,25 @@ impl Records {
 struct Sink<W> {
     out: W,
     chunk: Vec<u8>,
+    table: Table,
+}
+
+/// The compressor's working memory, which it would otherwise allocate for each chunk.
+struct Table(CompressTable);
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Table")
+    }
 }
 
 impl<W: Write> Sink<W> {
     fn write(&mut self, kind: u8, history: History, records: &Records) -> io::Result<()> {
-        let room = lz4_flex::block::get_maximum_output_size(records.bytes.len());
+        let room = get_maximum_output_size(records.bytes.len());
         self.chunk.resize(Head::BYTES + room, 0);
         let (head, payload) = self.chunk.split_at_mut(Head::BYTES);
-        let stored =
-            lz4_flex::block::compress_into(&records.bytes, payload).map_err(io::Error::other)?;
+        let stored = compress_into_with_table(&records.bytes, payload, &mut self.table.0)
+            .map_err(io::Error::other)?;
         let fields = Head {
             kind,
             stored_bytes: stored as u32,

@@ -143,7 +143,8 @@ impl Drop for Frame {
         if let Some(flight) = &shared.flight
             && shared.clock.nanos(end) - frame.start > frame.budget
         {
-            flight.frame_was_late(&summary, shared.clock.nanos(end));
+            let now = shared.clock.nanos(end);
+            flight.frame_was_late(&summary, now - frame.start, now);
         }
     }
 }

@@ -13,9 +13,9 @@ use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers};
 use crate::analysis::Series;
 use crate::analysis::series::{BackgroundWaits, BacklogAge};
 use crate::format::{
-    Counter, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, LostOnly, Mark, MarkKind,
-    Nanos, Pending, Priority, Release, Site, Source, Span, SpanKind, Thread, ThreadId, ThreadRole,
-    Usage,
+    Counter, Crash, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, LostOnly, Mark,
+    MarkKind, Nanos, Pending, Priority, Release, Site, Source, Span, SpanKind, Thread, ThreadId,
+    ThreadRole, Usage,
 };
 
 #[derive(Debug, Default)]
@@ -35,6 +35,8 @@ pub(super) struct Builder {
     narrowed: Vec<LostOnly>,
     pending: Vec<Pending>,
     ending: Option<End>,
+    crash: Option<Crash>,
+    next_file: Option<String>,
     earliest: Option<Nanos>,
     latest: Nanos,
     counts: Counts,
@@ -91,6 +93,8 @@ impl Builder {
                 self.moment(end.time);
                 self.ending = Some(end);
             }
+            Event::Crash(ref crash) => self.crash = Some(crash.clone()),
+            Event::NextFile(ref next) => self.next_file = Some(next.name.clone()),
         }
     }
 
@@ -309,6 +313,8 @@ impl Builder {
             losses,
             pending: self.pending,
             ending: self.ending,
+            crash: self.crash,
+            next_file: self.next_file,
             counts: self.counts,
             by_job: OnceLock::new(),
             by_releaser: OnceLock::new(),

@@ -65,6 +65,8 @@ pub struct Trace {
     losses: losses::Losses,
     pending: Vec<Pending>,
     ending: Option<crate::format::End>,
+    crash: Option<crate::format::Crash>,
+    next_file: Option<String>,
     pub(crate) counts: Counts,
     by_job: OnceLock<lookup::JobIndex>,
     by_releaser: OnceLock<lookup::JobIndex>,
@@ -114,6 +116,16 @@ impl Trace {
     /// Why it was saved; `None` for a stream that was cut off.
     pub fn save_reason(&self) -> Option<SaveReason> {
         self.ending.map(|end| end.reason)
+    }
+
+    /// What ended the process, if the trace was saved for a crash or an exit.
+    pub fn crash(&self) -> Option<&crate::format::Crash> {
+        self.crash.as_ref()
+    }
+
+    /// The name of the file, in the same folder, in which a rotated stream goes on.
+    pub fn next_file(&self) -> Option<&str> {
+        self.next_file.as_deref()
     }
 
     /// What could not be read from the file.

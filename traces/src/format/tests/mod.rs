@@ -1,6 +1,7 @@
 //! Rule R5, on files that are whole, damaged, forged and old.
 
 mod damage;
+mod endings;
 mod every_kind;
 mod forged;
 

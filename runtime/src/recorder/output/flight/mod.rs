@@ -2,12 +2,13 @@
 
 mod folder;
 mod panic_hook;
+mod rate_limit;
+mod stalls;
 mod watcher;
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::Thread;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::recorder::Recorder;
 use crate::recorder::names::name::Name;
 use crate::recorder::names::site::Site;
 use crate::recorder::storage::frame_table::Summary;
-use crate::recorder::time::clock::whole_nanos;
+use rate_limit::RateLimit;
 
 /// More saves than this are never waiting for their turn.
 const MAX_WAITING_SAVES: usize = 64;
@@ -74,6 +75,8 @@ impl FlightRecorder {
 
     /// The least time between two late frames that are saved, and likewise between two panics.
     /// The default is ten seconds.
+    ///
+    /// A worse event does not wait, such as a frame half as long again as the last one saved.
     pub fn min_interval(mut self, interval: Duration) -> Self {
         self.min_interval = interval;
         self
@@ -159,8 +162,8 @@ impl Flight {
     }
 
     /// Called on the frame thread, so it takes no lock and touches no file.
-    pub(crate) fn frame_was_late(&self, frame: &Summary, now: Nanos) {
-        if !self.settings.skips(frame) && self.late_frames.allows(now) {
+    pub(crate) fn frame_was_late(&self, frame: &Summary, length: Nanos, now: Nanos) {
+        if !self.settings.skips(frame) && self.late_frames.allows_hitch(now, length) {
             self.trigger(Trigger {
                 reason: SaveReason::LateFrame(frame.index()),
                 frame: Some(*frame),
@@ -196,27 +199,5 @@ impl Recorder {
         self.0.flight.as_ref().is_some_and(|flight| {
             running && flight.trigger(Trigger::in_newest_frame(SaveReason::Requested, self))
         })
-    }
-}
-
-struct RateLimit {
-    interval: Nanos,
-    next_allowed: AtomicU64,
-}
-
-impl RateLimit {
-    fn new(interval: Duration) -> Self {
-        Self {
-            interval: whole_nanos(interval),
-            next_allowed: AtomicU64::new(0),
-        }
-    }
-
-    fn allows(&self, now: Nanos) -> bool {
-        let take_turn = |next| (now >= next).then(|| now.saturating_add(self.interval));
-        // Relaxed: the number stands alone.
-        let turn =
-            (self.next_allowed).fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_turn);
-        turn.is_ok() || self.interval == 0
     }
 }

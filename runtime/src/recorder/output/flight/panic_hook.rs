@@ -40,7 +40,10 @@ fn save_all(info: &PanicHookInfo<'_>) {
             && !shared.savers.is_closing()
         {
             recorder.log(Level::Error, info);
-            if flight.panics.allows(shared.clock.nanos(recorder.now())) {
+            if flight
+                .panics
+                .allows(shared.clock.nanos(recorder.now()), 0, 1)
+            {
                 let trigger = Trigger::in_newest_frame(SaveReason::Panic, &recorder);
                 watcher::save(&recorder, flight, trigger);
             }
