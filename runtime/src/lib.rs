@@ -82,3 +82,9 @@ pub use recorder::TracingLayer;
 pub use recorder::{
     Counter, EnteredFrame, FlightRecorder, Frame, Name, Recorder, RecorderReport, Timer,
 };
+
+/// A lock that tells the recorder who waited for whom.
+// Not at the root, where it would clash in a program that imports `framewise::*` and `std::sync::*`.
+pub mod locks {
+    pub use crate::recorder::gauges::{Mutex, MutexGuard};
+}

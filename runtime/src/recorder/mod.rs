@@ -7,9 +7,11 @@
 //! | `storage` | A `Lane` for each thread, whose `Ring`s hold `Record`s, and one `FrameTable` |
 //! | `profilers` | Tracy and puffin, which are told of events as they happen |
 //! | `writing` | Each thread's `ThreadLog`, and the engine's frames, timers, counters and log lines |
+//! | `gauges` | The kernel's work, other threads, memory and locks, which are written through that log |
 //! | `reading` | The `Tap`, which turns storage into a trace's events while it is written |
 //! | `output` | Saves, streams and the flight recorder, each of which reads through a `Tap` |
 
+pub(crate) mod gauges;
 mod names;
 mod output;
 mod profilers;
@@ -47,6 +49,7 @@ pub(crate) use storage::releaser::Releaser;
 pub(crate) use time::clock::Ticks;
 pub(crate) use writing::thread_log::ThreadLog;
 
+use gauges::Census;
 use names::name::cut;
 use output::flight::Flight;
 use output::savers::Savers;
@@ -89,6 +92,7 @@ pub(crate) struct Shared {
     lanes: Lanes,
     frames: Arc<FrameTable>,
     pace: Pace,
+    census: Census,
     /// In nanoseconds.
     budget: AtomicU64,
     keys: Mutex<Vec<Key>>,
@@ -118,6 +122,7 @@ impl Recorder {
         settings.ring_events = ring_events as u32;
         let recorder = Self(Arc::new(Shared {
             pace: Pace::new(&clock),
+            census: Census::default(),
             clock,
             recording: config.recording,
             settings,

@@ -5,6 +5,7 @@
 mod adapters;
 mod flight;
 mod frames;
+mod gauges;
 mod instruments;
 mod items;
 mod memory;

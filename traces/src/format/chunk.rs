@@ -107,6 +107,14 @@ pub(super) fn period(event: &Event) -> Option<(Nanos, Nanos)> {
         Event::Counter(counter) => (counter.time, None),
         Event::Log(log) => (log.time, None),
         Event::Usage(usage) => (usage.time, None),
+        Event::Module(_) => return None,
+        Event::Memory(memory) => (memory.time, None),
+        Event::KernelWork(work) => (work.end, None),
+        Event::Transfers(transfers) => (transfers.end, None),
+        Event::OtherThread(other) => (other.end, None),
+        Event::LockWait(wait) => (wait.start, Some(wait.end)),
+        Event::SlowElements(slow) => (slow.start, Some(slow.end)),
+        Event::Stack(stack) => (stack.start, None),
         Event::End(end) => (end.time, None),
     };
     Some((start, end.unwrap_or(start).max(start)))

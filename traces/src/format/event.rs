@@ -7,6 +7,10 @@ use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 
+use super::measures::{
+    KernelWork, LockWait, Memory, Module, OtherThread, SlowElements, Stack, Transfers,
+};
+
 /// Nanoseconds. As a moment, they count from the start of the recorder.
 pub type Nanos = u64;
 
@@ -62,6 +66,22 @@ pub enum Event {
     Crash(Crash),
     /// The file in which a rotated stream goes on.
     NextFile(NextFile),
+    /// Page faults, time in the kernel and time without a core.
+    KernelWork(KernelWork),
+    /// Reads and writes.
+    Transfers(Transfers),
+    /// The process's memory.
+    Memory(Memory),
+    /// Processor time used beside the scheduler.
+    OtherThread(OtherThread),
+    /// A wait for a lock.
+    LockWait(LockWait),
+    /// A loop's stragglers.
+    SlowElements(SlowElements),
+    /// Defines a module.
+    Module(Module),
+    /// A sample of a stack.
+    Stack(Stack),
 }
 
 impl Event {

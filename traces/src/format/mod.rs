@@ -21,6 +21,7 @@ mod error;
 mod event;
 mod header;
 mod limit;
+mod measures;
 mod reader;
 mod scanner;
 #[cfg(test)]
@@ -32,6 +33,10 @@ pub use error::ReadError;
 pub use event::*;
 pub use header::*;
 pub use limit::Limit;
+pub use measures::{
+    CodeAddress, KernelWork, LockWait, Memory, Module, ModuleId, OtherThread, SlowElements, Stack,
+    Transfers,
+};
 pub use reader::Reader;
 pub use writer::{Writer, write_trace};
 

@@ -166,6 +166,7 @@ impl LaneReader {
                 level: line.level,
                 message: self.text_of(&line)?,
             }),
+            Note::Measure(measure) => measure.to_event(thread, time, end.unwrap_or(time)),
             Note::Usage(totals) => Event::Usage(Usage {
                 thread,
                 time,

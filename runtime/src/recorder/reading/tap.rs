@@ -137,7 +137,7 @@ impl<'a> Tap<'a> {
         self.keys_given = keys;
 
         let mut previous = None;
-        for site in self.events.iter().filter_map(site_of) {
+        for site in self.events.iter().flat_map(sites_of) {
             if previous.replace(site) != Some(site) && self.sites_given.insert(site) {
                 definitions.push(Event::Site(Site::by_id(site).definition()));
             }
@@ -147,12 +147,21 @@ impl<'a> Tap<'a> {
     }
 }
 
+fn sites_of(event: &Event) -> impl Iterator<Item = SiteId> {
+    let second = match event {
+        Event::LockWait(wait) => wait.holder_site,
+        _ => None,
+    };
+    site_of(event).into_iter().chain(second)
+}
+
 fn site_of(event: &Event) -> Option<SiteId> {
     match event {
         Event::Item(item) => Some(item.site),
         Event::Frame(frame) => frame.phase,
         Event::Counter(counter) => Some(counter.site),
         Event::Log(log) => log.job.map(|(_, site)| site),
+        Event::LockWait(wait) => Some(wait.site),
         Event::Pending(pending) => Some(pending.site),
         Event::Span(span) => match span.kind {
             SpanKind::Wait(wait) => wait.target_site,

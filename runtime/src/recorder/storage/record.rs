@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::releaser::Releaser;
 use super::rows::Words;
+use crate::recorder::gauges::Measure;
 use crate::recorder::names::site::{SITE_LIMIT, Site};
 use crate::recorder::time::clock::{Clock, Ticks};
 use crate::recorder::time::usage::Totals;
@@ -49,6 +50,7 @@ pub(crate) enum Note {
     Counter(Amount),
     Log(LogLine),
     Usage(Totals),
+    Measure(Measure),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -10,15 +10,6 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    /// The calling thread's totals, where the platform has them.
-    pub(crate) fn sample() -> Option<Self> {
-        // Reading the processor time can end the thread's time slice. Asking for the switches first
-        // keeps that switch, like the time that it costs, after this sample.
-        let switches = switches();
-        let cpu = cpu_time()?;
-        Some(Self { cpu, switches })
-    }
-
     /// These totals on top of those of an earlier thread.
     pub(crate) fn after(mut self, earlier: Totals) -> Self {
         self.cpu += earlier.cpu;
@@ -31,37 +22,23 @@ impl Totals {
 }
 
 #[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
-fn cpu_time() -> Option<Nanos> {
-    let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
-    // SAFETY: the pointer is valid for the write, and the struct holds only integers.
-    let (status, time) = unsafe {
-        let status = libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, time.as_mut_ptr());
-        (status, time.assume_init())
-    };
-    (status == 0).then(|| time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos)
+pub(crate) fn cpu_time() -> Option<Nanos> {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// Windows counts a thread's time in whole timer ticks, each about as long as a frame.
 #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
-fn cpu_time() -> Option<Nanos> {
+pub(crate) fn cpu_time() -> Option<Nanos> {
     None
 }
 
-#[cfg(target_os = "linux")]
-fn switches() -> Option<Switches> {
-    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+#[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
+pub(crate) fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
+    let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
     // SAFETY: the pointer is valid for the write, and the struct holds only integers.
-    let (status, usage) = unsafe {
-        let status = libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr());
-        (status, usage.assume_init())
+    let (status, time) = unsafe {
+        let status = libc::clock_gettime(clock, time.as_mut_ptr());
+        (status, time.assume_init())
     };
-    (status == 0).then_some(Switches {
-        voluntary: usage.ru_nvcsw as u64,
-        involuntary: usage.ru_nivcsw as u64,
-    })
-}
-
-#[cfg(not(target_os = "linux"))]
-fn switches() -> Option<Switches> {
-    None
+    (status == 0).then(|| time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos)
 }

@@ -52,7 +52,9 @@ impl Recorder {
     }
 
     fn begin(&self, number: Option<u64>) -> Frame {
-        let (thread, start) = self.frame_boundary(self.engine_log().as_ref());
+        let log = self.engine_log();
+        let (thread, start) = self.frame_boundary(log.as_ref());
+        log.inspect(|log| self.0.census.take(&self.0, log, false));
         self.0.pace.frame_began(start);
         let sequence = self.0.frames.next_sequence();
         let probe = self.0.probe.upgrade();
@@ -129,6 +131,10 @@ impl Drop for Frame {
         {
             let backlog = MarkKind::Backlog(probe.backlog());
             log.mark_in(Some(self.summary.index()), backlog, end);
+            let length = shared.clock.nanos_between(self.summary.start, end);
+            shared
+                .census
+                .take(shared, &log, length / 5 > self.summary.budget / 4);
         }
         let summary = Summary {
             end: Some(end),

@@ -11,6 +11,7 @@ use framewise_trace::format::{
 };
 
 use crate::recorder::Shared;
+use crate::recorder::gauges::{KernelGauge, LockGauge, Measure};
 use crate::recorder::profilers::{Followers, Live};
 use crate::recorder::storage::frame_table::FrameTable;
 use crate::recorder::storage::lane::{Handover, Lane, VISIBLE_DEPTH, VISIBLE_TIMERS};
@@ -53,6 +54,8 @@ pub(crate) struct Writer {
     sample_interval: Ticks,
     inherited_usage: Totals,
     usage: Cell<Totals>,
+    kernel: KernelGauge,
+    pub(crate) locks: LockGauge,
 }
 
 /// A frame that the thread has entered.
@@ -87,11 +90,22 @@ impl ThreadLog {
         LOGS.try_with(find_or_add).ok().flatten()
     }
 
+    /// The log that this thread began last, for a caller that has no recorder at hand.
+    pub(crate) fn newest_of_this_thread() -> Option<(Arc<Shared>, Self)> {
+        let with_recorder = |log: &Self| Some((log.recorder.upgrade()?, log.clone()));
+        let newest = |logs: &RefCell<Vec<Self>>| {
+            logs.try_borrow().ok()?.iter().rev().find_map(with_recorder)
+        };
+        LOGS.try_with(newest).ok().flatten()
+    }
+
     fn new(recorder: &Arc<Shared>, role: ThreadRole) -> Self {
         let (lane, handover) = recorder.lanes.acquire(role, recorder.clock.now());
         Self(Rc::new(Writer {
             recorder: Arc::downgrade(recorder),
             followers: recorder.profilers.follow(&lane.definition()),
+            kernel: KernelGauge::new(recorder, lane.id, role),
+            locks: LockGauge::new(recorder, lane.id),
             lane,
             frames: recorder.frames.clone(),
             latest: Cell::new(handover.latest),
@@ -274,7 +288,8 @@ impl Writer {
 
     #[cold]
     fn sample_usage(&self, now: Ticks) {
-        let Some(totals) = Totals::sample() else {
+        let record = |measure, since| self.measure(measure, since, now);
+        let Some(totals) = self.kernel.sample(now, record) else {
             self.next_sample.set(Ticks::MAX);
             return;
         };
@@ -283,6 +298,12 @@ impl Writer {
         self.note(Note::Usage(totals), None, now);
         let next = now.saturating_add(self.sample_interval);
         self.next_sample.set(next);
+    }
+
+    pub(crate) fn measure(&self, measure: Measure, start: Ticks, end: Ticks) {
+        let mut record = Record::note(Note::Measure(measure), None, start);
+        record.end_span(self.advance(end), None);
+        self.lane.notes.push(&record.0);
     }
 
     fn note(&self, note: Note, frame: Option<FrameIndex>, now: Ticks) {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::lane::LaneData;
 use super::losses::Losses;
+use super::measures::Measures;
 use super::nesting::Records;
 use super::record::{ItemShape, LAST_MOMENT, Link, NONE, Record, Shape, pack_frame};
 use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers};
@@ -29,6 +30,7 @@ pub(super) struct Builder {
     frames: Vec<Frame>,
     logs: Vec<Log>,
     counters: Vec<Counter>,
+    measures: Measures,
     backlog: Vec<(Nanos, f64)>,
     background_waits: BackgroundWaits,
     lost: Vec<Lost>,
@@ -89,6 +91,14 @@ impl Builder {
             Event::Lost(lost) => self.lost.push(lost),
             Event::LostOnly(only) => self.narrowed.push(only),
             Event::Pending(ref pending) => self.pending.push(pending.clone()),
+            Event::KernelWork(_)
+            | Event::Transfers(_)
+            | Event::Memory(_)
+            | Event::OtherThread(_)
+            | Event::LockWait(_)
+            | Event::SlowElements(_)
+            | Event::Module(_)
+            | Event::Stack(_) => self.measures.add(event),
             Event::End(end) => {
                 self.moment(end.time);
                 self.ending = Some(end);
@@ -307,6 +317,7 @@ impl Builder {
             keys: self.keys,
             logs: self.logs,
             counters: self.counters,
+            measures: self.measures.sorted(),
             backlog: backlog_age.complete(Series::new(self.backlog)),
             backlog_age: Arc::new(backlog_age),
             lost: self.lost,

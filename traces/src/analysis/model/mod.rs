@@ -7,6 +7,7 @@ mod frames;
 mod lane;
 mod lookup;
 mod losses;
+mod measures;
 mod names;
 mod nesting;
 mod read;
@@ -40,6 +41,7 @@ use crate::format::{
     SaveReason, Site, SiteId, ThreadId,
 };
 use build::Builder;
+use measures::Measures;
 use names::Names;
 
 /// A recording, held in about 64 bytes an item and sorted for lookup. It is `Send + Sync`.
@@ -59,6 +61,7 @@ pub struct Trace {
     keys: BTreeMap<String, String>,
     logs: Vec<Log>,
     counters: Vec<Counter>,
+    pub(crate) measures: Measures,
     backlog: Series,
     pub(crate) backlog_age: Arc<BacklogAge>,
     lost: Vec<Lost>,

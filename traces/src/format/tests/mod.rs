@@ -4,6 +4,7 @@ mod damage;
 mod endings;
 mod every_kind;
 mod forged;
+mod measures;
 
 use std::io::{self, Read, Write};
 use std::ops::Range;

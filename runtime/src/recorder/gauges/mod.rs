@@ -1,0 +1,19 @@
+//! Measures what tells one mechanism of a hitch from another: the kernel's work for each thread,
+//! the process's memory and other threads, contended locks, and a loop's slow elements.
+
+#[cfg(target_os = "linux")]
+mod census;
+#[cfg(target_os = "linux")]
+mod kernel;
+mod measure;
+mod mutex;
+#[cfg(not(target_os = "linux"))]
+mod unmeasured;
+
+pub(crate) use measure::Measure;
+pub(crate) use mutex::LockGauge;
+pub use mutex::{Mutex, MutexGuard};
+#[cfg(not(target_os = "linux"))]
+pub(crate) use unmeasured::{Census, KernelGauge};
+#[cfg(target_os = "linux")]
+pub(crate) use {census::Census, kernel::KernelGauge};

@@ -1,0 +1,32 @@
+//! Stands in for the gauges that only Linux has.
+
+use framewise_trace::format::{ThreadId, ThreadRole};
+
+use super::Measure;
+use crate::recorder::time::clock::Ticks;
+use crate::recorder::time::usage::{Totals, cpu_time};
+use crate::recorder::{Shared, ThreadLog};
+
+#[derive(Default)]
+pub(crate) struct Census(());
+
+impl Census {
+    pub(crate) fn take(&self, _: &Shared, _: &ThreadLog, _after_long_frame: bool) {}
+}
+
+pub(crate) struct KernelGauge;
+
+impl KernelGauge {
+    pub(crate) fn new(_: &Shared, _: ThreadId, _: ThreadRole) -> Self {
+        Self
+    }
+
+    pub(crate) fn sample(
+        &self,
+        _now: Ticks,
+        _record: impl FnMut(Measure, Ticks),
+    ) -> Option<Totals> {
+        let (cpu, switches) = (cpu_time()?, None);
+        Some(Totals { cpu, switches })
+    }
+}
