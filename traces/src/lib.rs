@@ -4,3 +4,5 @@
 #[cfg(feature = "analysis")]
 pub mod analysis;
 pub mod format;
+#[doc(hidden)]
+pub mod lateness;

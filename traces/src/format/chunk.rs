@@ -101,6 +101,7 @@ pub(super) fn period(event: &Event) -> Option<(Nanos, Nanos)> {
         Event::Pending(_) | Event::LostOnly(_) => return None,
         Event::Crash(_) | Event::NextFile(_) => return None,
         Event::Frame(frame) => (frame.start, frame.end),
+        Event::Pacing(pacing) => (pacing.start, None),
         Event::Item(item) => (item.start, item.end),
         Event::Span(span) => (span.start, span.end),
         Event::Mark(mark) => (mark.time, None),

@@ -82,6 +82,8 @@ pub enum Event {
     Module(Module),
     /// A sample of a stack.
     Stack(Stack),
+    /// How a frame was paced.
+    Pacing(Pacing),
 }
 
 impl Event {
@@ -154,12 +156,26 @@ pub struct Frame {
     pub begin_thread: ThreadId,
     /// The thread that ended it; the one that began it while it is open.
     pub end_thread: ThreadId,
-    /// It is late if it took longer than this.
+    /// How long it may take.
     pub budget: Nanos,
     /// Its phase, such as "loading".
     pub phase: Option<SiteId>,
     /// Whether the frame guard was on.
     pub guard: bool,
+}
+
+/// How a frame was paced, if the engine said. It is kept as long as the [`Frame`] is, so it holds
+/// for a frame whose spans are lost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pacing {
+    /// The frame.
+    pub frame: FrameIndex,
+    /// When it began.
+    pub start: Nanos,
+    /// The time in it that the thread that ended it spent in pacing waits.
+    pub waited: Nanos,
+    /// Whether frames had paused before it, so that it was not due.
+    pub after_pause: bool,
 }
 
 /// How urgent a job is. The first three make up the frame tier.
@@ -278,6 +294,8 @@ pub enum SpanKind {
     Timer(SiteId),
     /// The engine marked a wait for something outside, such as vsync. It need not nest either.
     External(SiteId),
+    /// The same, for a wait that only keeps the frame rate down.
+    Pacing(SiteId),
 }
 
 /// A wait for jobs. One that is over before it starts is not recorded.
@@ -545,7 +563,7 @@ pub enum SaveReason {
     Requested,
     /// This frame was late.
     LateFrame(FrameIndex),
-    /// This frame had not ended for the set time.
+    /// For the set time, this frame had not ended, or had ended and had no successor.
     Stalled(FrameIndex),
     /// A thread panicked.
     Panic,

@@ -58,6 +58,7 @@ fn every_kind_has_the_value_that_the_manual_defines() {
 
     let expected: [(_, _, &[f64]); _] = [
         (FrameTime, None, &[2000.0, 3000.0]),
+        (FrameInterval, None, &[100_000.0]),
         (FrameWork, None, &[900.0, 0.0]),
         (Items, None, &[4.0, 0.0]),
         (JobTime, Some("outer"), &[500.0, 0.0]),

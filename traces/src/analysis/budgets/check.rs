@@ -239,13 +239,7 @@ impl Budget {
             _ => (Unit::Count, count),
         };
         let mut judgement = self.judgement(bound, unit, self.limit(bound, amount, unit)?, actual);
-        let past = late.map(|&frame| {
-            (
-                (frame.duration() - frame.budget) as f64,
-                frame,
-                frame.duration() as f64,
-            )
-        });
+        let past = late.map(|&frame| (frame.overrun as f64, frame, frame.felt() as f64));
         judgement.name_worst(past, Unit::Nanoseconds);
         Ok(judgement)
     }

@@ -98,6 +98,7 @@ pub(super) fn of_details(trace: &Trace) -> Vec<Metric> {
     let list = Vec::new();
     let mut collector = Collector { trace, list };
     collector.each_frame(Kind::FrameTime, |frame| frame.duration() as f64);
+    collector.intervals();
     collector.items();
     collector.threads();
     collector.outside_jobs();
@@ -120,6 +121,12 @@ impl Collector<'_> {
     fn each_frame(&mut self, kind: Kind, value: impl Fn(&FrameInfo) -> f64) {
         let cell = |frame: &FrameInfo| (frame.position as u32, value(frame));
         self.push(kind, None, self.trace.frames().iter().map(cell).collect());
+    }
+
+    fn intervals(&mut self) {
+        let cell = |frame: &FrameInfo| Some((frame.position as u32, frame.interval? as f64));
+        let cells = self.trace.frames().iter().filter_map(cell).collect();
+        self.push(Kind::FrameInterval, None, cells).absent = Absent::Nothing;
     }
 
     fn items(&mut self) {

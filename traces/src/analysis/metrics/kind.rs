@@ -44,6 +44,8 @@ pub enum MetricKind {
     OutsideJobs,
     /// The time that the items of one job name spent inside `blocking`.
     BlockingTime,
+    /// From the frame's begin to the next frame's.
+    FrameInterval,
 }
 
 impl MetricKind {
@@ -78,6 +80,7 @@ impl MetricKind {
         Self::Counter,
         Self::OutsideJobs,
         Self::BlockingTime,
+        Self::FrameInterval,
     ];
 
     /// Its name in budget files, JSON and the manual.
@@ -103,6 +106,7 @@ impl MetricKind {
             Self::Counter => "counter",
             Self::OutsideJobs => "outside_jobs",
             Self::BlockingTime => "blocking_time",
+            Self::FrameInterval => "frame_interval",
         }
     }
 

@@ -6,6 +6,7 @@ mod counters;
 mod jobs;
 mod kind;
 mod outside;
+mod rate;
 mod stats;
 mod times;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 pub use jobs::JobStats;
 pub use kind::MetricKind;
+pub use rate::FrameRate;
 pub use stats::Stats;
 
 use super::model::Derived;

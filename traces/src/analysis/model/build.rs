@@ -10,13 +10,13 @@ use super::losses::Losses;
 use super::measures::Measures;
 use super::nesting::Records;
 use super::record::{ItemShape, LAST_MOMENT, Link, NONE, Record, Shape, pack_frame};
-use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers};
+use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers, verdicts};
 use crate::analysis::Series;
 use crate::analysis::series::{BackgroundWaits, BacklogAge};
 use crate::format::{
-    Counter, Crash, Damage, End, Event, Frame, Header, Item, JobId, Log, Lost, LostOnly, Mark,
-    MarkKind, Nanos, Pending, Priority, Release, Site, Source, Span, SpanKind, Thread, ThreadId,
-    ThreadRole, Usage,
+    Counter, Crash, Damage, End, Event, Frame, FrameIndex, Header, Item, JobId, Log, Lost,
+    LostOnly, Mark, MarkKind, Nanos, Pacing, Pending, Priority, Release, Site, Source, Span,
+    SpanKind, Thread, ThreadId, ThreadRole, Usage,
 };
 
 #[derive(Debug, Default)]
@@ -28,6 +28,7 @@ pub(super) struct Builder {
     sites: Vec<Site>,
     keys: BTreeMap<String, String>,
     frames: Vec<Frame>,
+    pacing: HashMap<FrameIndex, Pacing>,
     logs: Vec<Log>,
     counters: Vec<Counter>,
     measures: Measures,
@@ -65,6 +66,7 @@ impl Builder {
                 self.lane(frame.end_thread);
                 self.frames.push(frame);
             }
+            Event::Pacing(pacing) => drop(self.pacing.insert(pacing.frame, pacing)),
             Event::Mark(mark) => {
                 let time = self.moment(mark.time);
                 match mark.kind {
@@ -170,14 +172,15 @@ impl Builder {
             SpanKind::SeatWait => Shape::SeatWait,
             SpanKind::MakeRoom => Shape::MakeRoom,
             SpanKind::Checkpoint => Shape::Checkpoint,
-            SpanKind::Timer(site) | SpanKind::External(site) => {
+            SpanKind::Timer(site) | SpanKind::External(site) | SpanKind::Pacing(site) => {
                 let (start, end) = self.bounds(span.start, span.end);
                 return self.lane(span.thread).data.timers.push(TimerSpan {
                     site,
                     start,
                     end,
                     frame: span.frame,
-                    external: matches!(span.kind, SpanKind::External(_)),
+                    external: !matches!(span.kind, SpanKind::Timer(_)),
+                    pacing: matches!(span.kind, SpanKind::Pacing(_)),
                     open: span.end.is_none(),
                     depth: 0,
                     holder: 0,
@@ -289,7 +292,8 @@ impl Builder {
         let lanes: Vec<_> = self.lanes.into_iter().enumerate().map(arrange).collect();
 
         let losses = Losses::new(&self.lost, &self.narrowed, &damage);
-        let frames = frames::arrange(self.frames, losses.holes.clone(), end);
+        let mut frames = frames::arrange(self.frames, losses.holes.clone(), end);
+        verdicts::give(&mut frames, &lanes, &self.pacing, self.ending);
 
         let names = Names::new(self.sites);
         let name = |shape: Shape| shape.site().map_or(NameId(0), |site| names.of(site));

@@ -1,4 +1,4 @@
-//! Frames, and what makes one late or cut.
+//! Frames, and what makes one cut.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -25,18 +25,30 @@ pub struct FrameInfo {
     pub start: Nanos,
     /// When it ended, or the end of the trace if it is open.
     pub end: Nanos,
+    /// When the next frame began, if that was after its end: the time between two frames belongs to
+    /// the earlier. It is the end of the trace if that was saved because no frame followed.
+    pub until: Nanos,
+    /// From its start to the next frame's; `None` if that is not in the trace, or frames paused.
+    pub interval: Option<Nanos>,
     /// The thread that began it.
     pub begin_thread: ThreadId,
     /// The thread that ended it.
     pub end_thread: ThreadId,
-    /// It is late if it took longer than this.
+    /// How long it may take.
     pub budget: Nanos,
+    /// How soon the next frame was due: the budget, or the loop's own rhythm.
+    pub period: Nanos,
     /// Its phase, such as "loading".
     pub phase: Option<SiteId>,
     /// Whether the frame guard was on.
     pub guard: bool,
-    /// Whether it took longer than its budget, or is open and already has.
+    /// Whether it overran its budget or missed a vsync, or is open and already has. Jitter in a wait
+    /// for vsync is not late.
     pub late: bool,
+    /// By how much it was late; 0 if it was on time.
+    pub overrun: Nanos,
+    /// Whether it held up the next frame. A frame can be over its budget and not do so.
+    pub missed: bool,
     /// Whether some of its events may be lost. Its duration is still exact.
     pub cut: bool,
     /// Whether it had not ended when the trace did.
@@ -48,6 +60,26 @@ impl FrameInfo {
     /// How long it took, or has taken so far.
     pub fn duration(&self) -> Nanos {
         self.end - self.start
+    }
+
+    /// The time from its end until the next frame.
+    pub fn time_between(&self) -> Nanos {
+        self.until - self.end
+    }
+
+    /// How long it lasted for the player: until the next frame if it held that up, and otherwise
+    /// its duration.
+    pub fn felt(&self) -> Nanos {
+        match self.missed {
+            true => self.until - self.start,
+            false => self.duration(),
+        }
+    }
+
+    /// Orders frames from best to worst: those on time by their duration, then the late ones by how
+    /// late they were.
+    pub fn severity(&self) -> impl Ord + Copy + use<> {
+        (self.overrun, self.duration())
     }
 
     /// Whether it is neither cut nor open. Only whole frames count in statistics.
@@ -65,7 +97,8 @@ impl FrameInfo {
     }
 }
 
-/// Orders the frames as they began, and marks those that overlap one of the `holes` as cut.
+/// Orders the frames as they began, and marks those that overlap one of the `holes` as cut. Their
+/// verdicts come later.
 pub(super) fn arrange(
     mut frames: Vec<Frame>,
     mut holes: Vec<Range<Nanos>>,
@@ -106,7 +139,12 @@ pub(super) fn arrange(
             budget: frame.budget,
             phase: frame.phase,
             guard: frame.guard,
-            late: end - start > frame.budget,
+            until: end,
+            interval: None,
+            period: frame.budget,
+            late: false,
+            overrun: 0,
+            missed: false,
             cut: earlier_holes.last().is_some_and(|hole| hole.end >= start),
             open: frame.end.is_none(),
             crowded,

@@ -14,6 +14,7 @@ mod read;
 mod record;
 mod timers;
 mod usage;
+mod verdicts;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -184,8 +185,8 @@ impl Trace {
         self.frames[..begun].last()
     }
 
-    /// The frame to look at first: the stalled one that the trace was saved for, or else the longest late
-    /// one, or else the longest. A cut frame is chosen only if all are cut.
+    /// The frame to look at first: the stalled one that the trace was saved for, or else the
+    /// latest of the late ones, or else the longest. A cut frame is chosen only if all are cut.
     pub fn worst_frame(&self) -> Option<&FrameInfo> {
         let saved_for = match self.save_reason() {
             Some(SaveReason::Stalled(index)) => Some(index),
@@ -193,7 +194,7 @@ impl Trace {
         };
         self.frames.iter().rev().max_by_key(|frame| {
             let stalled = Some(frame.index) == saved_for;
-            (stalled, !frame.cut, frame.late, frame.duration())
+            (stalled, !frame.cut, frame.severity())
         })
     }
 

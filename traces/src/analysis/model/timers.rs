@@ -19,6 +19,8 @@ pub struct TimerSpan {
     pub frame: Option<FrameIndex>,
     /// Whether it is a wait for something outside, such as vsync.
     pub external: bool,
+    /// Whether that wait only keeps the frame rate down.
+    pub pacing: bool,
     /// Whether it had not ended when the trace did.
     pub open: bool,
     /// How many earlier ones on its thread hold it whole.

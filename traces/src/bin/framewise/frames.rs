@@ -15,10 +15,10 @@ use crate::output::{Failure, Form, Outcome, time};
 pub struct Args {
     /// A .fwtrace file
     trace: PathBuf,
-    /// Only the N longest frames, longest first
+    /// Only the N worst frames: the latest of the late ones first, then the longest
     #[arg(long, value_name = "N")]
     worst: Option<usize>,
-    /// Only the frames that took longer than their budget
+    /// Only the frames that overran their budget or missed a vsync
     #[arg(long)]
     late: bool,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         .filter(|frame| frame.late || !args.late)
         .collect();
     if let Some(count) = args.worst {
-        frames.sort_by_key(|frame| Reverse(frame.duration()));
+        frames.sort_by_key(|frame| Reverse(frame.severity()));
         frames.truncate(count);
     }
     let phase = |frame: &FrameInfo| frame.phase.map(|phase| trace.name(phase));
@@ -42,6 +42,8 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             "frame": frame.number,
             "start_ns": frame.start,
             "duration_ns": frame.duration(),
+            "interval_ns": frame.interval,
+            "overrun_ns": frame.overrun,
             "budget_ns": frame.budget,
             "phase": phase(frame),
             "late": frame.late,
@@ -50,8 +52,13 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         })
     };
     let as_row = |frame: &&FrameInfo| {
+        let held_up = format!("{} until the next", time(frame.felt()));
         let notes = [
             (frame.late, "late"),
+            (
+                frame.felt() > frame.duration() + frame.period / 20,
+                &held_up,
+            ),
             (frame.cut, "cut"),
             (frame.open, "open"),
         ];

@@ -5,7 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::{Report, counted, quantity};
-use framewise_trace::analysis::{Finding, JobStats, Metric, MetricKind, Stats, Summary, Trace};
+use framewise_trace::analysis::{
+    Finding, FrameRate, JobStats, Metric, MetricKind, Stats, Summary, Trace,
+};
 use framewise_trace::format::{Gap, Nanos, Priority, Unit};
 use serde_json::{Value, json};
 
@@ -47,10 +49,11 @@ fn report(trace: &Trace, summary: &Summary, all: bool) -> Report {
     ));
     report.lines(facts(trace, summary));
 
-    let metrics = trace
-        .metrics()
-        .all()
-        .iter()
+    let mut metrics: Vec<_> = trace.metrics().all().iter().collect();
+    let leading = [MetricKind::FrameTime, MetricKind::FrameInterval];
+    metrics.sort_by_key(|metric| !leading.contains(&metric.kind()));
+    let metrics = metrics
+        .into_iter()
         .filter_map(|metric| Some((metric, metric.stats()?)));
     let is_main = |(metric, stats): &(&Metric, Stats)| {
         metric.kind().subject() != Some("job") && (stats.min, stats.max) != (0.0, 0.0)
@@ -146,9 +149,14 @@ fn facts(trace: &Trace, summary: &Summary) -> Vec<String> {
         cut_frames,
         ..
     } = summary;
-    let mut lines = vec![format!(
+    let rate = FrameRate::of(trace.frames()).map(|rate| {
+        let (mean, low) = (rate.mean, rate.one_percent_low);
+        format!("Frame rate: {mean:.1} fps, with a 1% low of {low:.1} fps")
+    });
+    let mut lines = Vec::from_iter(rate);
+    lines.push(format!(
         "Items: {items}, with {steals} stolen and {share_takes} taken as the fairness share"
-    )];
+    ));
     if *lost_events > 0 && *cut_frames == 0 {
         lines.push(format!("Lost events: {lost_events}, which cut no frame"));
     } else if *cut_frames > 0 {
@@ -273,8 +281,11 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
             "remedy": finding.remedy,
         })
     };
+    let rate = FrameRate::of(trace.frames());
     json!({
         "frames": summary.frames,
+        "fps": rate.map(|rate| rate.mean),
+        "fps_1_percent_low": rate.map(|rate| rate.one_percent_low),
         "late_frames": summary.late_frames,
         "cut_frames": summary.cut_frames,
         "duration_ns": length(trace),
