@@ -386,6 +386,31 @@ fn waiting_for_a_seat_is_blamed_on_what_held_it() {
 }
 
 #[test]
+fn a_job_with_no_thread_to_run_on_names_the_cap() {
+    let with_cap = |max_threads| {
+        let mut script = among_ordinary(|s| {
+            for (thread, until) in [(WORKER, 20_510), (OTHER_WORKER, 23_000)] {
+                s.item(thread, "net", 0..until);
+                s.span(thread, 10..until - 5, SpanKind::Blocking);
+            }
+            s.timer(MAIN, "scripts", 0..500);
+            let read = s.item(WORKER, "read", 20_520..21_000).scheduled(500).id();
+            s.wait(MAIN, 500..21_010, Some(read));
+            s.end_frame(21_010);
+        });
+        script.max_threads = max_threads;
+        explain(&script.trace()).causes.remove(0)
+    };
+    let cause = with_cap(2);
+    assert_eq!(
+        (cause.kind, &cause.job),
+        (OutOfThreads, &Some("net".into()))
+    );
+    assert!(cause.sentence.contains("`max_threads` is 2"), "{cause:?}");
+    assert_ne!(with_cap(4).kind, OutOfThreads);
+}
+
+#[test]
 fn making_room_is_a_full_ring_whichever_thread_ends_last() {
     for threads in [[MAIN, WORKER], [WORKER, MAIN]] {
         let trace = among(usual_wide_frame, |s| {

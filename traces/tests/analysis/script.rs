@@ -27,6 +27,7 @@ pub struct Script {
     pub origin: Nanos,
     /// Zero stands for a number that is not known.
     pub cores: u32,
+    pub max_threads: u32,
     names: Vec<String>,
     jobs: u64,
     /// Time off the core that no span accounts for, and whether it was voluntary.
@@ -285,6 +286,7 @@ impl Script {
     pub fn unsampled(self) -> Trace {
         let mut header = Header::default();
         (header.settings.workers, header.settings.capacity) = (2, 64);
+        header.settings.max_threads = self.max_threads;
         header.hardware.cores = self.cores;
         Trace::from_events(header, self.events)
     }

@@ -34,6 +34,8 @@ pub enum CauseKind {
     ExternalWait,
     /// The frame thread spent the time in its own code.
     OutsideJobs,
+    /// A job stood ready while jobs that blocked or waited held all of `max_threads`.
+    OutOfThreads,
 }
 
 impl CauseKind {
@@ -51,6 +53,7 @@ impl CauseKind {
         Self::RingFull,
         Self::ExternalWait,
         Self::OutsideJobs,
+        Self::OutOfThreads,
     ];
 
     /// Its name in JSON and in the manual, such as `slow-job`.
@@ -68,6 +71,7 @@ impl CauseKind {
             Self::RingFull => "ring-full",
             Self::ExternalWait => "external-wait",
             Self::OutsideJobs => "outside-jobs",
+            Self::OutOfThreads => "out-of-threads",
         }
     }
 }

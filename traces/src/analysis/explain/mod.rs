@@ -13,6 +13,7 @@ mod path;
 mod profile;
 mod stall;
 mod summary;
+mod thread_cap;
 mod words;
 
 use std::fmt;

@@ -8,6 +8,7 @@ use super::ender::marks_in;
 use super::ledger::{Charge, Ledger, background_account};
 use super::off_core::NOTICEABLE;
 use super::path::{Step, Walk, is_background};
+use super::thread_cap::held_thread;
 use super::{CauseKind, Part, Segment};
 use crate::analysis::model::{NameId, Shape};
 use crate::analysis::{Activity, Entry, FrameInfo, Lane, Trace};
@@ -118,6 +119,13 @@ impl Profile {
         } else if let Some(room) = around.find(|entry| *entry.shape() == Shape::MakeRoom) {
             let charge = Charge::new(lane, room.time(), Some(room));
             (self.path).add((CauseKind::RingFull, None), charge.of(step.duration()));
+        } else if let Some(held) = held_thread(step) {
+            let charge = Charge {
+                waiter: waiter.map(Entry::id),
+                ..Charge::new(held.lane(), time, Some(held))
+            };
+            let name = held.owner().map(Entry::name_id);
+            self.path.add((CauseKind::OutOfThreads, name), charge);
         } else if let Some(item) = owner.filter(|&item| is_background(item)) {
             self.path.add(background_account(item, frame), charge());
         } else if step.is_outside_jobs() || step.entry.is_some_and(Entry::is_item) {

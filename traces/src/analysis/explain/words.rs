@@ -124,6 +124,12 @@ impl Comparison<'_> {
                 "All {} job slots were in use, so {thread} spent {time} running jobs to make room.",
                 trace.header().settings.capacity,
             ),
+            CauseKind::OutOfThreads => format!(
+                "{} stood ready for {time} with no thread to run it: `max_threads` is {}, and \
+                 jobs such as {job} held them while they blocked or waited.",
+                waiter.map_or("A job".into(), |job| format!("The job {job}")),
+                trace.header().settings.max_threads,
+            ),
             CauseKind::ExternalWait => format!(
                 "{} waited {time} for {job}, outside the scheduler{usually}.",
                 waiter.map_or("The frame".into(), |job| format!("The job {job}")),
@@ -258,6 +264,10 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
             "Look for busy threads outside the scheduler and for other programs, or use fewer workers."
         }
         CauseKind::RingFull => "Raise `capacity`, or schedule many small jobs as one parallel job.",
+        CauseKind::OutOfThreads => {
+            "Raise `max_threads`, move the jobs that block to the Background tier, or replace their \
+             waits with `after`, which needs no thread."
+        }
         CauseKind::ExternalWait => {
             "Look at what it waits for, or wait later, so that the wait overlaps other work."
         }
