@@ -1,4 +1,4 @@
-//! An open trace, and all that the viewer keeps about it.
+//! An open trace, what is selected in it, and what has been found out about it.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -6,33 +6,19 @@ use std::sync::Arc;
 use egui::Context;
 use framewise_trace::analysis::{Explanation, FrameInfo, Graphs, Summary, Trace};
 
-use crate::data::{Recording, SpanIndex};
+use crate::data::{Indexed, Recording, SpanIndex};
 use crate::focus::Focus;
-use crate::panels::{logs::LogFilter, strip::Strip, why::cause_title};
 use crate::search::Search;
 use crate::task::Task;
-use crate::tracks::Scales;
-use crate::tracks::timeline::Depths;
+use crate::titles::cause_title;
 
 /// The list of worst frames has every late one up to the most, and is filled up to the least.
 const WORST_FRAMES: std::ops::RangeInclusive<usize> = 20..=1000;
-
-/// What never changes once a trace is open.
-pub struct Indexed {
-    pub recording: Recording,
-    pub spans: SpanIndex,
-    /// The places of the worst frames, worst first.
-    pub worst: Vec<usize>,
-}
 
 pub struct Document {
     pub data: Arc<Indexed>,
     pub focus: Focus,
     pub search: Search,
-    pub scales: Scales,
-    pub depths: Depths,
-    pub strip: Strip,
-    pub logs: LogFilter,
     /// The first cause of each of the worst frames, once they have been found.
     pub causes: Vec<Option<String>>,
     finding_causes: Option<Task<Vec<Option<String>>>>,
@@ -58,10 +44,6 @@ impl Document {
         let mut document = Self {
             focus: Focus::new(&data.recording.trace),
             search: Search::default(),
-            scales: Scales::default(),
-            depths: Depths::default(),
-            strip: Strip::new(data.recording.trace.frames().len()),
-            logs: LogFilter::default(),
             causes: Vec::new(),
             finding_causes: Some(Task::spawn(move || first_causes(&shared))),
             summary: None,

@@ -23,6 +23,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod titles;
 mod tracks;
 mod viewer;
 mod widgets;

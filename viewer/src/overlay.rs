@@ -9,9 +9,9 @@ use framewise_trace::analysis::{Activity, Graphs, Trace};
 use framewise_trace::format::{Event, Header, Nanos};
 
 use crate::data::{FrameSeries, Recording};
-use crate::panels::why::cause_title;
 use crate::plot::{Axis, Canvas, Graph, Window, units};
 use crate::theme::Palette;
+use crate::titles::cause_title;
 use crate::tracks::{GUTTER, Scales, Tracks, frames, graphs, tooltip};
 use crate::widgets::swatch;
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use egui::Context;
 
-use crate::data::{Found, SpanIndex};
-use crate::document::Indexed;
+use crate::data::{Found, Indexed, SpanIndex};
 use crate::task::Task;
 
 #[derive(Default)]

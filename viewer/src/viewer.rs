@@ -30,6 +30,7 @@ use crate::task::Task;
 #[derive(Default)]
 pub struct Viewer {
     pub(crate) document: Option<Document>,
+    memory: Option<panels::Memory>,
     pub(crate) path: Option<PathBuf>,
     loading: Option<Loading<Document>>,
     /// The frame to go to once the trace has loaded.
@@ -138,6 +139,9 @@ impl Viewer {
             };
             return CentralPanel::default().show(ui, welcome).inner;
         };
+        let memory = self
+            .memory
+            .get_or_insert_with(|| panels::Memory::new(document));
         let size = ui.available_size();
         let before = (
             document.focus.frame,
@@ -154,7 +158,9 @@ impl Viewer {
         let strip = strip
             .default_size(88.0)
             .size_range(70.0..=(0.4 * size.y).max(88.0));
-        strip.show(ui, |ui| panels::strip::ui(ui, document));
+        strip.show(ui, |ui| {
+            panels::strip::ui(ui, document, &mut memory.strip, &mut memory.scales)
+        });
         if preferences.show_why {
             let why = Panel::right("why").default_size((0.26 * size.x).min(440.0));
             why.size_range(240.0..=(0.5 * size.x).max(240.0))
@@ -168,11 +174,23 @@ impl Viewer {
             tables
                 .size_range(90.0..=(0.7 * size.y).max(90.0))
                 .show(ui, |ui| {
-                    request = panels::tables(ui, document, &mut self.comparison, preferences);
+                    request = panels::tables(
+                        ui,
+                        document,
+                        &mut memory.logs,
+                        &mut self.comparison,
+                        preferences,
+                    );
                 });
         }
         CentralPanel::default().frame(plots).show(ui, |ui| {
-            self.cursor = panels::stack::ui(ui, document, preferences);
+            self.cursor = panels::stack::ui(
+                ui,
+                document,
+                &mut memory.depths,
+                &mut memory.scales,
+                preferences,
+            );
         });
         // The panels that were drawn before a change have yet to show it.
         if before
@@ -196,6 +214,7 @@ impl Viewer {
             Some(Ok((path, document))) => {
                 preferences.remember(&path);
                 (self.document, self.path) = (Some(document), Some(path));
+                self.memory = None;
                 self.comparison.forget_result();
             }
             Some(Err(problem)) => (self.problem, self.wanted_frame) = (Some(problem), None),

@@ -157,3 +157,11 @@ fn bar(trace: &Trace, place: usize) -> Stretch {
     let duration = trace.frames()[place].duration();
     Stretch::new(place, place as u64, place as u64 + 1, duration as f64)
 }
+
+/// What never changes once a trace is open.
+pub struct Indexed {
+    pub recording: Recording,
+    pub spans: SpanIndex,
+    /// The places of the worst frames, worst first.
+    pub worst: Vec<usize>,
+}

@@ -7,7 +7,8 @@ use egui::{Context, Label, RichText, ScrollArea, Ui};
 use framewise_trace::analysis::diff::{Change, Diff, Options, Run, Verdict};
 
 use super::files::{self, Purpose, Request};
-use crate::document::{Document, Indexed};
+use crate::data::Indexed;
+use crate::document::Document;
 use crate::loading::{Loading, file_name};
 use crate::plot::units;
 use crate::preferences::Preferences;

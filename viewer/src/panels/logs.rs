@@ -120,11 +120,11 @@ fn origin(trace: &Trace, log: &Log) -> String {
     }
 }
 
-pub fn ui(ui: &mut Ui, document: &mut Document) {
+pub fn ui(ui: &mut Ui, document: &mut Document, filter: &LogFilter) {
     let (trace, focus, shown) = (
         &document.data.recording.trace,
         &mut document.focus,
-        &document.logs.shown,
+        &filter.shown,
     );
     if shown.is_empty() {
         ui.weak(match trace.logs().len() {

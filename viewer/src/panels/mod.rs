@@ -18,8 +18,30 @@ use egui::{Frame, Margin, Panel, ScrollArea, Ui};
 
 use crate::document::Document;
 use crate::preferences::{Preferences, Tab};
+use crate::tracks::{Scales, timeline::Depths};
 use compare::Comparison;
 use files::Request;
+use logs::LogFilter;
+use strip::Strip;
+
+/// What the panels remember while one trace is open.
+pub struct Memory {
+    pub scales: Scales,
+    pub depths: Depths,
+    pub strip: Strip,
+    pub logs: LogFilter,
+}
+
+impl Memory {
+    pub fn new(document: &Document) -> Self {
+        Self {
+            scales: Scales::default(),
+            depths: Depths::default(),
+            strip: Strip::new(document.trace().frames().len()),
+            logs: LogFilter::default(),
+        }
+    }
+}
 
 /// The explanation of the selected frame, over the details of the selected span.
 pub fn side(ui: &mut Ui, document: &mut Document) {
@@ -48,16 +70,15 @@ pub fn side(ui: &mut Ui, document: &mut Document) {
 pub fn tables(
     ui: &mut Ui,
     document: &mut Document,
+    filter: &mut LogFilter,
     comparison: &mut Comparison,
     preferences: &mut Preferences,
 ) -> Option<Request> {
     ui.take_available_space();
     ui.add_space(3.0);
-    document
-        .logs
-        .update(&document.data.recording.trace, document.focus.frame);
+    filter.update(&document.data.recording.trace, document.focus.frame);
     ui.horizontal(|ui| {
-        let logs = format!("Logs ({})", document.logs.len());
+        let logs = format!("Logs ({})", filter.len());
         for (tab, title) in [
             (Tab::Worst, "Worst frames"),
             (Tab::Logs, &logs),
@@ -69,7 +90,7 @@ pub fn tables(
         }
         ui.separator();
         match preferences.tab {
-            Tab::Logs => document.logs.ui(ui),
+            Tab::Logs => filter.ui(ui),
             Tab::Worst => worst::caption(ui, document),
             Tab::Jobs => _ = ui.weak("Times are self times. Click a job to see its longest item."),
             Tab::Compare => comparison.caption(ui),
@@ -77,7 +98,7 @@ pub fn tables(
         }
     });
     match preferences.tab {
-        Tab::Logs => logs::ui(ui, document),
+        Tab::Logs => logs::ui(ui, document, filter),
         Tab::Worst => worst::ui(ui, document, &mut preferences.worst_order),
         Tab::Jobs => jobs::ui(ui, document, &mut preferences.jobs_order),
         Tab::Compare => return comparison.ui(ui, document, preferences),

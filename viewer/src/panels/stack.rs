@@ -12,21 +12,25 @@ use crate::focus::{Focus, SHORTEST_VIEW};
 use crate::plot::{Axis, Canvas, Window, units, wheel};
 use crate::preferences::{Preferences, Section};
 use crate::theme::{self, Palette};
-use crate::tracks::timeline::Timeline;
-use crate::tracks::{GUTTER, Target, Tracks, graphs, ruler};
+use crate::tracks::timeline::{Depths, Timeline};
+use crate::tracks::{GUTTER, Scales, Target, Tracks, graphs, ruler};
 
 /// Room for the scroll bar.
 const RIGHT_MARGIN: f32 = 10.0;
 
 /// Returns the moment under the pointer.
-pub fn ui(ui: &mut Ui, document: &mut Document, preferences: &mut Preferences) -> Option<f64> {
+pub fn ui(
+    ui: &mut Ui,
+    document: &mut Document,
+    depths: &mut Depths,
+    scales: &mut Scales,
+    preferences: &mut Preferences,
+) -> Option<f64> {
     let explanation = document.explanation();
     let Document {
         data,
         focus,
-        scales,
         search,
-        depths,
         ..
     } = document;
     let (recording, trace) = (&data.recording, &data.recording.trace);

@@ -11,7 +11,7 @@ use crate::focus::Focus;
 use crate::plot::units::{self, Ticks};
 use crate::plot::{Axis, Canvas, Graph, Window, wheel};
 use crate::theme;
-use crate::tracks::{GUTTER, Track, Tracks, frames, tooltip};
+use crate::tracks::{GUTTER, Scales, Track, Tracks, frames, tooltip};
 
 const NUMBERS_HEIGHT: f32 = 13.0;
 /// The strip has room for at least this many bars, so that a few do not fill it.
@@ -52,14 +52,8 @@ impl Strip {
     }
 }
 
-pub fn ui(ui: &mut Ui, document: &mut Document) {
-    let Document {
-        data,
-        focus,
-        strip,
-        scales,
-        ..
-    } = document;
+pub fn ui(ui: &mut Ui, document: &mut Document, strip: &mut Strip, scales: &mut Scales) {
+    let Document { data, focus, .. } = document;
     let (recording, all) = (&data.recording, data.recording.trace.frames());
     let area = ui.available_rect_before_wrap();
     let plot = Rect::from_min_max(

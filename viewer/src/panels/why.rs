@@ -1,36 +1,13 @@
 //! Why the selected frame took as long as it did.
 
 use egui::{Align2, FontId, Frame, Margin, Painter, Pos2, RichText, Sense, Ui, vec2};
-use framewise_trace::analysis::{Cause, CauseKind, Explanation, Finding, Moment, Summary};
+use framewise_trace::analysis::{Cause, Explanation, Finding, Moment, Summary};
 
 use crate::data::SpanRef;
 use crate::document::Document;
 use crate::plot::{Canvas, units};
 use crate::theme::{self, Palette};
-
-/// A cause in a few words, with the job to blame.
-pub fn cause_title(cause: &Cause) -> String {
-    title(cause.kind, cause.job.as_deref())
-}
-
-fn title(kind: CauseKind, job: Option<&str>) -> String {
-    let what = match kind {
-        CauseKind::SlowJob => "Slow job",
-        CauseKind::MoreWork => "More work than usual",
-        CauseKind::BackgroundOnFrameThread => "Background work on the frame thread",
-        CauseKind::WorkersInBackground => "Workers busy in the background",
-        CauseKind::WaitedOnBackground => "Waited for background work",
-        CauseKind::BackgroundDependency => "Depended on background work",
-        CauseKind::WaitedOnBlocking => "Waited for a blocking call",
-        CauseKind::UndeclaredBlocking => "Slept without blocking()",
-        CauseKind::Preempted => return "Preempted by the OS".to_owned(),
-        CauseKind::RingFull => "Out of job slots",
-        CauseKind::ExternalWait => "Waited for something outside",
-        CauseKind::OutsideJobs => "The frame thread's own code",
-        other => other.key(),
-    };
-    job.map_or(what.to_owned(), |job| format!("{what}: {job}"))
-}
+use crate::titles::{cause_title, title};
 
 /// The numbered disc that ties a cause here to its place in the timeline.
 pub fn badge(painter: &Painter, center: Pos2, rank: usize, palette: &Palette) {
