@@ -46,8 +46,11 @@
 //! | find out why a frame was late | [`Recorder`], [`Frame`], [`FlightRecorder`] |
 
 mod api;
+mod context;
+mod dispatch;
+mod drivers;
 mod error;
-mod exec;
+mod graph;
 mod jobs;
 mod lock;
 mod lockfree;
@@ -56,6 +59,8 @@ mod models;
 mod pool;
 mod recorder;
 mod sync;
+mod unwind;
+mod wait;
 
 pub use api::builder::Builder;
 pub use api::current::{
@@ -74,7 +79,7 @@ pub use api::spawner::Spawner;
 pub use api::task::Task;
 pub use error::{BuildError, JobError};
 pub use framewise_trace::format::{Level, Priority, ThreadRole, Unit};
-pub use pool::threads::ThreadInfo;
+pub use pool::start::ThreadInfo;
 #[cfg(feature = "log")]
 pub use recorder::LogAdapter;
 #[cfg(feature = "tracing")]

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use framewise_trace::format::Settings;
 
-use crate::exec::Core;
-use crate::pool::threads::ThreadConfig;
+use crate::context::Core;
+use crate::pool::start::ThreadConfig;
 use crate::recorder::RecorderConfig;
-use crate::{BuildError, Scheduler, ThreadInfo};
+use crate::{BuildError, Scheduler, ThreadInfo, drivers};
 
 const MOST_SEATS_OF_A_KIND: usize = 1024;
 const MOST_THREADS: usize = 8192;
@@ -113,10 +113,15 @@ impl Builder {
     /// # Errors
     /// If a setting is out of range, or the OS refuses a thread or a file. No thread is left behind.
     pub fn build(self) -> Result<Scheduler, BuildError> {
-        let core = Core::new(self.settings()?, self.threads, self.recorder)?;
+        let core = Core::new(
+            self.settings()?,
+            self.threads,
+            self.recorder,
+            drivers::serve,
+        )?;
         // Made first, so that dropping it ends the threads that did start.
         let scheduler = Scheduler::new(core);
-        scheduler.core.start_threads()?;
+        scheduler.core.pool.start_threads()?;
         Ok(scheduler)
     }
 

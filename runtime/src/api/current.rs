@@ -4,9 +4,8 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 
 use super::job_loops::part_length;
 use super::source::sealed::Elements;
-use crate::exec::active::with_current;
-use crate::exec::join::finish_and_resume;
-use crate::{Name, Source, Spawner};
+use crate::context::with_current;
+use crate::{Name, Source, Spawner, drivers};
 
 /// The scheduler of the running job, for library code that was not handed one.
 pub fn current() -> Option<Spawner> {
@@ -43,7 +42,7 @@ pub fn current_seat() -> Option<usize> {
 /// ```
 pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
     with_current(|active| match active {
-        Some(active) => active.cx().blocking(active, f),
+        Some(active) => drivers::blocking(active.cx(), active, f),
         None => f(),
     })
 }
@@ -54,7 +53,7 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
 /// With nothing waiting it costs a few loads, so call it every 100 µs or so. Hold no lock across it.
 #[inline]
 pub fn checkpoint() {
-    with_current(|active| active.into_iter().for_each(|active| active.checkpoint()));
+    with_current(|active| active.into_iter().for_each(drivers::checkpoint));
 }
 
 /// Whether the running job has been [cancelled](Spawner::cancel), so that it may as well return. In
@@ -78,7 +77,7 @@ where
 {
     let at = Location::caller();
     with_current(|active| match active {
-        Some(active) => active.join(a, b, at),
+        Some(active) => drivers::join_in(active, a, b, at),
         None => join_serially(a, b),
     })
 }
@@ -87,7 +86,7 @@ where
 fn join_serially<RA, RB>(a: impl FnOnce() -> RA, b: impl FnOnce() -> RB) -> (RA, RB) {
     match catch_unwind(AssertUnwindSafe(a)) {
         Ok(first) => (first, b()),
-        Err(payload) => finish_and_resume(b, payload),
+        Err(payload) => drivers::finish_and_resume(b, payload),
     }
 }
 

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::source::for_tuples;
-use crate::exec::Core;
-use crate::exec::dependencies::Dependencies;
+use crate::context::Core;
+use crate::graph::Dependencies;
 use crate::jobs::key::Key;
 use sealed::{Declared, Loan, Mode};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use framewise_trace::format::{MarkKind, SiteId, WaitCall};
 
-use crate::exec::progress::Standstill;
+use crate::wait::{self, Standstill};
 use crate::{JobError, JobHandle, Task};
 
 /// The result of background work, polled once a frame.
@@ -66,7 +66,7 @@ impl<T> Deferred<T> {
             .site()
             .filter(|_| slot.still_holds(key))
             .map(|site| site.id());
-        let standstill = core.with_cx(|cx| cx.standstill(key));
+        let standstill = core.with_cx(|cx| wait::standstill(cx, key));
         self.pending = Some(Pending {
             task,
             site,
@@ -112,7 +112,7 @@ impl<T> Deferred<T> {
 impl<T> Pending<T> {
     fn has_stood_still_for(&mut self, patience: u32) -> bool {
         let core = &self.task.spawner.core;
-        let now = core.with_cx(|cx| cx.standstill(self.task.handle().key()));
+        let now = core.with_cx(|cx| wait::standstill(cx, self.task.handle().key()));
         let unchanged = std::mem::replace(&mut self.standstill, now) == now && now.is_some();
         self.polls = if unchanged {
             self.polls.saturating_add(1)

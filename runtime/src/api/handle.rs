@@ -2,7 +2,7 @@
 
 use framewise_trace::format::JobId;
 
-use crate::exec::Core;
+use crate::context::Core;
 use crate::jobs::key::Key;
 
 /// A scheduled job. It stays meaningful after the job has finished, and dropping it does nothing.

@@ -6,15 +6,15 @@ use std::ops::Range;
 use std::panic::Location;
 
 use super::data::NoData;
-use crate::exec::Cx;
-use crate::exec::dependencies::Dependencies;
-use crate::exec::submit::{NewJob, ScopeRef};
+use crate::context::Cx;
+use crate::graph::{self, Dependencies, NewJob, ScopeRef};
 use crate::jobs::batches::Cut;
 use crate::jobs::body::{Batches, Body, Once};
 use crate::jobs::key::Key;
+use crate::jobs::route::Route;
 use crate::jobs::state::Flags;
 use crate::recorder::Site;
-use crate::{JobHandle, Name, Priority, Spawner, Task};
+use crate::{JobHandle, Name, Priority, Spawner, Task, drivers};
 
 /// A job that is being described. Options come in any order, and one last call schedules it.
 ///
@@ -48,9 +48,13 @@ impl Options<'_> {
         NewJob {
             site: Some(self.site),
             priority,
-            flags: Flags::MAY_BLOCK.when(self.may_block && cx.core.limits.workers > 0)
-                | Flags::SHARED.when(self.prefer_local == Some(false)),
-            local: self.prefer_local.unwrap_or(cx.top().is_some()),
+            route: Route::choose(
+                self.may_block,
+                self.prefer_local == Some(false),
+                cx.core.pool.limits().workers > 0,
+            ),
+            flags: Flags::NONE,
+            local: self.prefer_local.unwrap_or(cx.is_in_job()),
             tag: self.tag,
             after: &self.after,
             scope: self.scope,
@@ -76,10 +80,10 @@ impl Options<'_> {
         let key = self.spawner.core.with_cx(
             #[inline(always)]
             |cx| {
-                let free = cx.reserve(self.site);
+                let free = drivers::reserve(cx, self.site);
                 last_edges(&mut self.after);
                 // SAFETY: `'job` is either `'static`, or a scope that does not end before its jobs have.
-                unsafe { cx.submit(free, &self.describe(cx), body) }
+                unsafe { graph::submit(cx, free, &self.describe(cx), body) }
             },
         );
         self.handle(key)
@@ -216,7 +220,7 @@ impl<'a, 'job> JobBuilder<'a, 'job> {
             options
                 .spawner
                 .core
-                .with_cx(|cx| cx.submit_bodiless(&options.describe(cx))),
+                .with_cx(|cx| graph::submit_bodiless(cx, &options.describe(cx))),
         )
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::source::sealed::Elements;
-use crate::{JobBuilder, Source};
+use crate::{JobBuilder, Source, drivers};
 
 /// The most parts that a reduction is cut into. It must never depend on the threads.
 const PARTS: usize = 64;
@@ -42,7 +42,7 @@ impl JobBuilder<'_, '_> {
         options
             .spawner
             .core
-            .with_cx(|cx| cx.run_loop(&options.describe(cx), elements.len(), &run));
+            .with_cx(|cx| drivers::run_loop(cx, &options.describe(cx), elements.len(), &run));
     }
 
     /// Folds `source` in parallel. The result is the same for any number of threads, also in

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::data::{add_edges, add_user, check_conflicts};
 use crate::jobs::body::{Batches, Body, Once};
-use crate::{Access, JobBuilder, JobHandle, Lend, Lent, ReadOnly, Task};
+use crate::{Access, JobBuilder, JobHandle, Lend, Lent, ReadOnly, Task, drivers};
 
 impl<'a, 'scope> JobBuilder<'a, 'scope> {
     /// Declares the [`Shared`](crate::Shared) data that a scope's job uses. The job runs after each
@@ -128,6 +128,6 @@ impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
         let declare = |key| add_user(&self.data, key, core);
         // SAFETY: it is called once, after all earlier users of the data, and later ones wait for it.
         let in_turn = || job(unsafe { loan.lend() });
-        core.with_cx(|cx| cx.run_in_turn(&self.options.describe(cx), declare, in_turn))
+        core.with_cx(|cx| drivers::run_in_turn(cx, &self.options.describe(cx), declare, in_turn))
     }
 }

@@ -1,4 +1,4 @@
-//! The public types. They add lifetimes and convenience to what `exec` does.
+//! The public types. They add lifetimes and convenience to what the layers above do.
 
 pub(crate) mod builder;
 pub(crate) mod current;

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::exec::Core;
-use crate::{Builder, Spawner};
+use crate::context::Core;
+use crate::{Builder, Spawner, drivers};
 
 /// A pool of threads that runs jobs. All that can be done with it is on [`Spawner`].
 ///
@@ -36,7 +36,7 @@ impl Scheduler {
     /// Frame jobs still finish. Every background job and every unset signal is cancelled, as by
     /// [`Spawner::cancel`], and so is any background job scheduled from now on.
     pub fn shutdown_cancelling(self) {
-        self.core.with_cx(|cx| cx.cancel_for_shutdown());
+        self.core.with_cx(drivers::cancel_for_shutdown);
     }
 }
 
@@ -51,6 +51,6 @@ impl Deref for Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        self.core.with_cx(|cx| cx.shut_down());
+        self.core.with_cx(drivers::shut_down);
     }
 }

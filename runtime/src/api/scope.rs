@@ -5,15 +5,15 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 
+use crate::graph::{self, ScopeRef};
 use crate::lock::Mutex;
 use framewise_trace::format::WaitCall;
 
-use crate::exec::submit::ScopeRef;
-use crate::exec::unwind::discard;
 use crate::jobs::failures::Collected;
 use crate::jobs::key::Key;
 use crate::pool::obligations::Target;
-use crate::{JobBuilder, Name, Shared, Spawner};
+use crate::unwind::discard;
+use crate::{JobBuilder, Name, Shared, Spawner, wait};
 
 /// Schedules jobs that borrow from outside it. See [`Spawner::scope`].
 ///
@@ -100,9 +100,8 @@ impl Spawner {
             let index = cx.core.groups.take();
             let group = self.core.groups.get(index);
             let key = Key::new(index, group.open(cx.core.slots.high_water()));
-            cx.top().inspect(|top| top.offer_all_halves());
-            let obligations = cx.obligations().len();
-            cx.publish_fork(Target::Scope(key));
+            let forking = graph::begin_forking(cx);
+            graph::publish_fork(cx, Target::Scope(key));
 
             let this = ScopeRef {
                 key,
@@ -118,9 +117,9 @@ impl Spawner {
             let result = catch_unwind(AssertUnwindSafe(|| f(&scope)));
             let result = result.map_err(|payload| group.keep_panic(Collected::default(), payload));
             // The wait for a scope cannot fail: it skips the jobs that are stuck.
-            while cx.wait(Target::Scope(key), WaitCall::Scope).is_err() {}
+            while wait::until(cx, Target::Scope(key), WaitCall::Scope).is_err() {}
 
-            cx.obligations().truncate(obligations);
+            drop(forking);
             let mut panics = group.close();
             cx.core.groups.give_back(index);
             let first = panics

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use crate::jobs::key::Key;
-use crate::jobs::state::Phase;
-use crate::{JobHandle, Name, Spawner};
+use crate::jobs::transitions::Held;
+use crate::{JobHandle, Name, Spawner, graph};
 
 /// A handle that outside code finishes: a GPU fence, an I/O callback, the main thread. Jobs can
 /// depend on it with no thread waiting.
@@ -32,7 +32,7 @@ impl Spawner {
         let options = self.job(name).options;
         let key = self
             .core
-            .with_cx(|cx| cx.submit_held(&options.describe(cx), Phase::Unset));
+            .with_cx(|cx| graph::submit_held(cx, &options.describe(cx), Held::Signal));
         Signal {
             spawner: self.clone(),
             key,
@@ -50,7 +50,7 @@ impl Signal {
     pub fn set(self) {
         self.spawner
             .core
-            .with_cx(|cx| cx.finish_signal(self.key, true));
+            .with_cx(|cx| graph::finish_signal(cx, self.key, true));
     }
 }
 
@@ -59,7 +59,7 @@ impl Drop for Signal {
         if !self.spawner.core.slots.has_finished(self.key) {
             self.spawner
                 .core
-                .with_cx(|cx| cx.finish_signal(self.key, false));
+                .with_cx(|cx| graph::finish_signal(cx, self.key, false));
         }
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use framewise_trace::format::WaitCall;
 
-use crate::exec::Core;
-use crate::{Frame, JobBuilder, JobError, JobHandle, Name, Recorder};
+use crate::context::Core;
+use crate::{Frame, JobBuilder, JobError, JobHandle, Name, Recorder, drivers, wait};
 
 /// Schedules jobs on a [`Scheduler`](crate::Scheduler), from any thread. It is cheap to clone.
 ///
@@ -62,7 +62,7 @@ impl Spawner {
         B: FnOnce() -> RB + Send,
         RB: Send,
     {
-        self.core.join(a, b, Location::caller())
+        drivers::join(&self.core, a, b, Location::caller())
     }
 
     /// Whether the job has finished, well or not. It never runs a job and never blocks.
@@ -107,7 +107,7 @@ impl Spawner {
         let key = handle
             .key_in(&self.core)
             .ok_or(JobError::ForeignHandle {})?;
-        self.core.with_cx(|cx| cx.wait_for_job(key, call))
+        self.core.with_cx(|cx| wait::for_job(cx, key, call))
     }
 
     /// Cancels the job, unless it has finished. It then fails with [`JobError::Cancelled`], and so
@@ -118,14 +118,14 @@ impl Spawner {
     /// between batches, and a running job can ask [`is_cancelled`](crate::is_cancelled).
     pub fn cancel(&self, handle: impl Into<JobHandle>) {
         if let Some(key) = handle.into().key_in(&self.core) {
-            self.core.with_cx(|cx| cx.cancel(key));
+            self.core.with_cx(|cx| drivers::cancel(cx, key));
         }
     }
 
     /// The worker seats. It is zero once the scheduler has shut down.
     pub fn worker_count(&self) -> usize {
-        if self.core.has_workers() {
-            self.core.limits.workers
+        if self.core.pool.has_workers() {
+            self.core.pool.limits().workers
         } else {
             0
         }
@@ -133,7 +133,7 @@ impl Spawner {
 
     /// The seats of all kinds. [`current_seat`](crate::current_seat) is always below it.
     pub fn seat_count(&self) -> usize {
-        self.core.seats.len()
+        self.core.pool.seat_count()
     }
 
     /// Switches the [frame guard](crate::Builder::frame_guard) while running.

@@ -34,6 +34,16 @@ impl Cut {
     pub(crate) fn size(wanted: usize) -> u32 {
         wanted.clamp(1, Self::MAX_SIZE as usize) as u32
     }
+
+    /// The length of the next batch, when `seats` share the `remaining` indices. Tapered batches
+    /// are large while much remains and small at the end, so that the seats finish together.
+    #[inline]
+    pub(crate) fn next_length(self, remaining: usize, seats: usize) -> usize {
+        match self {
+            Cut::Fixed(size) | Cut::Timed(size) => size as usize,
+            Cut::Tapered(least) => (remaining / (4 * seats)).max(least as usize),
+        }
+    }
 }
 
 impl BatchCursor {

@@ -1,5 +1,5 @@
 //! What is known of each job: its slot, its edges, its scope and its failure. Nothing here
-//! decides who runs what.
+//! knows of threads or queues.
 
 pub(crate) mod batches;
 pub(crate) mod body;
@@ -8,7 +8,9 @@ pub(crate) mod failures;
 pub(crate) mod group;
 pub(crate) mod key;
 pub(crate) mod promise;
+pub(crate) mod route;
 pub(crate) mod slot;
 pub(crate) mod state;
 pub(crate) mod store;
+pub(crate) mod transitions;
 pub(crate) mod watchers;

@@ -7,10 +7,10 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::body::Storage;
-use crate::lockfree::Pool;
+use crate::lockfree::Slab;
 
 /// Shared by all schedulers, so that neither end needs to keep one alive.
-static CELLS: LazyLock<Pool<ValueCell>> = LazyLock::new(|| Pool::new(64));
+static CELLS: LazyLock<Slab<ValueCell>> = LazyLock::new(|| Slab::new(64));
 
 const FILLED: u8 = 1;
 const ONE_END_GONE: u8 = 2;
@@ -57,7 +57,7 @@ impl<T> Drop for End<T> {
             // SAFETY: the other end is gone, and `FILLED` says that the storage holds a `T`.
             let _value: Option<T> =
                 (state & FILLED != 0).then(|| unsafe { Storage::take(cell.storage.get()) });
-            // Relaxed: the pool orders it before the next use.
+            // Relaxed: the slab orders it before the next use.
             cell.state.store(0, Relaxed);
             CELLS.give_back(self.index);
         }

@@ -22,19 +22,19 @@ use framewise_trace::format::FrameIndex;
 use super::batches::BatchCursor;
 use super::body::{Body, BodyOps, Storage};
 use super::edges::{Prerequisites, Successors};
-use super::key::{Entry, Key};
-use super::state::{Flags, Phase, State};
+use super::key::Key;
+use super::state::{Flags, State};
 use super::watchers::Watchers;
-use crate::Priority;
+
 use crate::recorder::{Releaser, Site, Ticks};
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, fence};
 use crate::sync::{UnsafeCell, prefetch_for_write};
 
 /// Four cache lines. A plain job with no edges touches the first two.
 #[repr(C, align(128))]
 pub(crate) struct Slot {
-    state: AtomicU64,
+    pub(super) state: AtomicU64,
     pub(crate) successors: Successors,
     ops: AtomicPtr<BodyOps>,
     site: AtomicPtr<Site>,
@@ -118,71 +118,6 @@ impl Slot {
         !self.successors.has_finished(key)
     }
 
-    /// Only for the thread that has the slot to itself: to publish a job, or to free the slot.
-    #[inline]
-    pub(crate) fn publish(&self, state: State) {
-        // Release: whoever acquires the state sees the description and the closure.
-        self.state.store(state.0, Release);
-    }
-
-    /// Applies `change` atomically and returns the new state, unless it declines.
-    #[inline(always)]
-    pub(crate) fn update(&self, mut change: impl FnMut(State) -> Option<State>) -> Option<State> {
-        // SeqCst: acquire and release pass the closure, and the work of dependencies and earlier
-        // batches, from thread to thread. It is also the write of a watcher's handshake.
-        let mut new = None;
-        let _ = self.state.fetch_update(SeqCst, Acquire, |old| {
-            new = change(State(old));
-            new.map(|state| state.0)
-        });
-        new
-    }
-
-    /// Sets `flags` on `key`'s job. Returns its state, unless it has finished.
-    pub(crate) fn flag(&self, key: Key, flags: Flags) -> Option<State> {
-        self.update(|state| (state.generation() == key.generation()).then(|| state.with(flags)))
-    }
-
-    /// Claims one item of a ready job that `wanted` accepts (rules 2 and 3).
-    #[inline(always)]
-    pub(crate) fn claim(&self, wanted: impl Fn(State) -> bool) -> Option<State> {
-        self.update(|state| {
-            if !state.is(Phase::Ready) || !wanted(state) {
-                None
-            } else if state.has(Flags::PARALLEL) {
-                Some(state.with_count(state.count() + 1))
-            } else {
-                Some(state.with_phase(Phase::Running))
-            }
-        })
-    }
-
-    /// Claims a job that `entry` names, if it is ready, has `priority`, and needs nothing special.
-    #[inline(always)]
-    pub(crate) fn claim_ordinary(&self, entry: Entry, priority: Priority) -> Option<State> {
-        let state = self.state();
-        let claimed = state.claimed_if_ordinary(entry.short_generation(), priority)?;
-        // Acquire: the job's closure and the work of its dependencies were published before it
-        // became ready. SeqCst is for watchers, as in `update`.
-        let exchange = self
-            .state
-            .compare_exchange(state.0, claimed.0, SeqCst, Relaxed);
-        exchange.is_ok().then_some(claimed)
-    }
-
-    /// Lets no more batches start. The caller holds a claim.
-    pub(crate) fn close(&self) {
-        self.update(|state| Some(state.with_phase(Phase::Running)));
-    }
-
-    /// Gives up a claim on a parallel job. Returns whether the job is now the caller's to finish.
-    #[must_use]
-    pub(crate) fn leave(&self) -> bool {
-        // AcqRel: the last to leave sees what every batch did.
-        let before = State(self.state.fetch_sub(1, AcqRel));
-        before.count() == 1 && before.is(Phase::Running)
-    }
-
     #[inline(always)]
     pub(crate) fn describe(&self, label: &Label) {
         // Release: pairs with the fence in `still_holds`.
@@ -213,6 +148,12 @@ impl Slot {
     #[inline]
     pub(crate) fn owner(&self) -> Option<Key> {
         Key::from_bits(self.owner.load(Relaxed))
+    }
+
+    /// The scope that counts this job, whose state is `state`. A fork is in none.
+    #[inline(always)]
+    pub(crate) fn scope(&self, state: State) -> Option<Key> {
+        self.owner().filter(|_| !state.has(Flags::FORK))
     }
 
     /// Takes the job out of its scope (rule 4).

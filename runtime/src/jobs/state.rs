@@ -1,5 +1,6 @@
-//! The word that says what may happen to a job next.
+//! The word that says what may happen to a job next. `transitions` has every change to it.
 
+use super::route::Route;
 use crate::Priority;
 
 /// The priorities, each at the index that `as usize` gives it.
@@ -73,19 +74,18 @@ impl Flags {
     pub(crate) const WATCHED: Flags = Flags(1 << 22);
     /// A dependency failed.
     pub(crate) const POISONED: Flags = Flags(1 << 23);
-    pub(crate) const MAY_BLOCK: Flags = Flags(1 << 24);
-    pub(crate) const PARALLEL: Flags = Flags(1 << 25);
+    /// It runs as batches, which several threads may claim.
+    pub(crate) const PARALLEL: Flags = Flags(1 << 28);
     /// Part of a `join` or a loop: it borrows from a caller that waits, and cannot be cancelled.
     pub(crate) const FORK: Flags = Flags(1 << 26);
     pub(crate) const TAGGED: Flags = Flags(1 << 27);
-    /// It goes on the shared queue, whoever makes it ready.
-    pub(crate) const SHARED: Flags = Flags(1 << 28);
+
     /// A thread that may not run it is waiting for it.
     pub(crate) const STRANDED: Flags = Flags(1 << 29);
     /// It has no closure, and finishes as soon as its dependencies have.
     pub(crate) const BODILESS: Flags = Flags(1 << 30);
     /// The slot counts against the capacity. This one outlives the job.
-    pub(crate) const IN_RING: Flags = Flags(1 << 31);
+    pub(crate) const COUNTED: Flags = Flags(1 << 31);
 
     #[inline]
     pub(crate) fn when(self, condition: bool) -> Flags {
@@ -107,17 +107,20 @@ impl std::ops::BitOr for Flags {
     }
 }
 
-const COUNT_MASK: u64 = 0xFFFF;
+/// Enough for a batch on every thread that a scheduler can have.
+const COUNT_MASK: u64 = 0x7FFF;
 const PHASE_SHIFT: u32 = 16;
 const PRIORITY_SHIFT: u32 = 19;
+const ROUTE_SHIFT: u32 = 24;
 
-/// From the top: a 32-bit generation, [`Flags`], the priority, the [`Phase`] and a 16-bit count.
+/// From the top: a 32-bit generation, [`Flags`] with the [`Route`] among them, the priority, the
+/// [`Phase`], an unused bit and a 15-bit count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct State(pub(super) u64);
 
 impl State {
     #[inline]
-    pub(crate) fn free(generation: u32) -> Self {
+    pub(super) fn free(generation: u32) -> Self {
         State(u64::from(generation) << 32)
     }
 
@@ -132,7 +135,7 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn with_phase(self, phase: Phase) -> Self {
+    pub(super) fn with_phase(self, phase: Phase) -> Self {
         State(self.0 & !(7 << PHASE_SHIFT) | (phase as u64) << PHASE_SHIFT)
     }
 
@@ -142,7 +145,18 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn with_priority(self, priority: Priority) -> Self {
+    pub(crate) fn route(self) -> Route {
+        Route::from_bits(self.0 >> ROUTE_SHIFT)
+    }
+
+    /// The state of a job that is being written into this free slot, but for its phase.
+    #[inline(always)]
+    pub(crate) fn for_job(self, priority: Priority, route: Route, flags: Flags) -> Self {
+        State(self.with_priority(priority).with(flags).0 | (route as u64) << ROUTE_SHIFT)
+    }
+
+    #[inline]
+    fn with_priority(self, priority: Priority) -> Self {
         State(self.0 & !(3 << PRIORITY_SHIFT) | (priority as u64) << PRIORITY_SHIFT)
     }
 
@@ -157,16 +171,19 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn with_count(self, count: u64) -> Self {
+    pub(super) fn with_count(self, count: u64) -> Self {
         State(self.0 & !COUNT_MASK | count)
     }
 
-    /// This state as `Running`, if it is that of a ready job that is not parallel, a fork, marked
-    /// `may_block` or to be skipped, and that has `priority` and this end to its generation.
+    /// This state as `Running`, if it is that of a ready job that is not parallel, a fork, kept
+    /// from any thread or to be skipped, and that has `priority` and this end to its generation.
     #[inline(always)]
-    pub(crate) fn claimed_if_ordinary(self, generation: u16, priority: Priority) -> Option<Self> {
-        let special =
-            Flags::PARALLEL | Flags::FORK | Flags::MAY_BLOCK | Flags::POISONED | Flags::CANCELLED;
+    pub(super) fn claimed_if_ordinary(self, generation: u16, priority: Priority) -> Option<Self> {
+        let special = Flags::PARALLEL
+            | Flags::FORK
+            | Flags::POISONED
+            | Flags::CANCELLED
+            | Flags(Route::RESTRICTED << ROUTE_SHIFT);
         let compared = 0xFFFF << 32 | special.0 | 3 << PRIORITY_SHIFT | 7 << PHASE_SHIFT;
         let wanted = State::free(generation.into())
             .with_priority(priority)
@@ -183,7 +200,7 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn with(self, flags: Flags) -> Self {
+    pub(super) fn with(self, flags: Flags) -> Self {
         State(self.0 | flags.0)
     }
 }

@@ -1,6 +1,8 @@
-//! Where slots come from: the ring of `capacity`, and the heap beyond it (J2).
+//! Where slots come from: those counted against `capacity`, and spares beyond it (J2).
 
 use std::cell::Cell;
+
+use framewise_trace::format::JobId;
 
 use super::body::Storage;
 use super::key::{Entry, FIRST_SLOTLESS, Key};
@@ -10,7 +12,7 @@ use crate::lockfree::{FreeStack, Table};
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::Relaxed;
 
-/// Free ring slots move between threads this many at a time, listed in the storage of one of them.
+/// Free counted slots move between threads this many at a time, listed in the storage of one of them.
 const BUNDLE: usize = 24;
 /// Below this capacity no thread keeps free slots to itself, so the limit is exact.
 const SMALLEST_CACHED: usize = 1024;
@@ -35,7 +37,7 @@ impl FreeSlot {
     }
 }
 
-/// The free ring slots that one thread keeps at hand.
+/// The free counted slots that one thread keeps at hand.
 pub(crate) struct SlotCache {
     length: Cell<usize>,
     indices: [Cell<u32>; 2 * BUNDLE],
@@ -65,7 +67,7 @@ impl SlotCache {
 
 pub(crate) struct SlotStore {
     slots: Table<Slot>,
-    ring: FreeStack,
+    counted: FreeStack,
     spares: FreeStack,
     /// The slots that have ever been free. Relaxed: it only hands out distinct numbers.
     made: AtomicU32,
@@ -73,24 +75,24 @@ pub(crate) struct SlotStore {
 }
 
 impl SlotStore {
-    /// The ring gets extra slots for what `threads` caches can hide, so `capacity` always fits.
+    /// There are extra slots for what `threads` caches can hide, so `capacity` always fits.
     pub(crate) fn new(capacity: usize, threads: usize) -> Self {
         let cache_limit = if capacity < SMALLEST_CACHED {
             1
         } else {
             2 * BUNDLE
         };
-        let ring = capacity + threads * (cache_limit - 1);
+        let counted = capacity + threads * (cache_limit - 1);
         let store = Self {
-            slots: Table::new(ring + INITIAL_SPARES),
-            ring: FreeStack::default(),
+            slots: Table::new(counted + INITIAL_SPARES),
+            counted: FreeStack::default(),
             spares: FreeStack::default(),
-            made: AtomicU32::new(ring as u32),
+            made: AtomicU32::new(counted as u32),
             cache_limit,
         };
         let cache = SlotCache::new();
-        for index in (0..ring as u32).rev() {
-            store.add_to_ring(store.get(index), index, 1, &cache);
+        for index in (0..counted as u32).rev() {
+            store.add_counted(store.get(index), index, 1, &cache);
         }
         store.flush(&cache);
         store
@@ -109,6 +111,36 @@ impl SlotStore {
     #[inline]
     pub(crate) fn state_of(&self, key: Key) -> Option<State> {
         self.get(key.index()).state_of(key)
+    }
+
+    /// The edges of `key`'s job that may not have been released. None, unless it is waiting.
+    pub(crate) fn prerequisites(&self, key: Key) -> impl Iterator<Item = Key> + use<> {
+        let slot = self.get(key.index());
+        let waiting = slot
+            .state_of(key)
+            .is_some_and(|state| state.is(Phase::Waiting));
+        let keys = Some(slot.prerequisites.get()).filter(|_| waiting && slot.still_holds(key));
+        keys.into_iter()
+            .flatten()
+            .flatten()
+            .filter(|&key| key != Key::FOREIGN)
+    }
+
+    /// What `key`'s job still waits for, looking through links.
+    pub(crate) fn unfinished_dependencies(&self, key: Key) -> Vec<JobId> {
+        let (mut found, mut to_expand) = (Vec::new(), vec![key]);
+        while let Some(job) = to_expand.pop() {
+            for key in self
+                .prerequisites(job)
+                .filter(|&key| !self.has_finished(key))
+            {
+                match self.get(key.index()).site() {
+                    Some(_) => found.push(key.id()),
+                    None => to_expand.push(key),
+                }
+            }
+        }
+        found
     }
 
     /// Whether claiming `entry` could still succeed.
@@ -136,7 +168,7 @@ impl SlotStore {
     }
 
     #[inline(always)]
-    pub(crate) fn take_from_ring(&self, cache: &SlotCache) -> Option<FreeSlot> {
+    pub(crate) fn take_counted(&self, cache: &SlotCache) -> Option<FreeSlot> {
         let index = cache.pop().or_else(|| self.refill(cache))?;
         if let Some(ahead) = cache.length.get().checked_sub(PREFETCH_DISTANCE) {
             self.get(cache.indices[ahead].get()).prefetch();
@@ -146,7 +178,7 @@ impl SlotStore {
 
     fn refill(&self, cache: &SlotCache) -> Option<u32> {
         let index = self
-            .ring
+            .counted
             .pop(|index| self.get(index).prerequisites.spare_link())?;
         // SAFETY: popping made the slot ours (rule 1), and `spill` left a bundle in it.
         let bundle: Bundle = self
@@ -180,39 +212,39 @@ impl SlotStore {
 
     /// Recycles the slot of a job that has finished and whose closure is gone.
     #[inline(always)]
-    pub(crate) fn recycle(&self, slot: &Slot, key: Key, in_ring: bool, cache: &SlotCache) {
+    pub(crate) fn recycle(&self, slot: &Slot, key: Key, is_counted: bool, cache: &SlotCache) {
         let (index, generation) = (key.index(), key.generation() + 1);
         if generation == u32::MAX {
-            self.retire(index, in_ring, cache);
-        } else if in_ring {
-            self.add_to_ring(slot, index, generation, cache);
+            self.retire(index, is_counted, cache);
+        } else if is_counted {
+            self.add_counted(slot, index, generation, cache);
         } else {
-            slot.publish(State::free(generation));
+            slot.free(generation, false);
             self.spares.push(index, slot.prerequisites.spare_link());
         }
     }
 
     /// A slot is never used again once its generation is spent, so no stale handle can match it.
     #[cold]
-    fn retire(&self, index: u32, in_ring: bool, cache: &SlotCache) {
-        self.get(index).publish(State::free(u32::MAX));
-        if in_ring {
+    fn retire(&self, index: u32, is_counted: bool, cache: &SlotCache) {
+        self.get(index).free(u32::MAX, false);
+        if is_counted {
             let FreeSlot(fresh) = self.take_spare();
             let slot = self.get(fresh);
-            self.add_to_ring(slot, fresh, slot.state().generation(), cache);
+            self.add_counted(slot, fresh, slot.state().generation(), cache);
         }
     }
 
     #[inline(always)]
-    fn add_to_ring(&self, slot: &Slot, index: u32, generation: u32, cache: &SlotCache) {
-        slot.publish(State::free(generation).with(Flags::IN_RING));
+    fn add_counted(&self, slot: &Slot, index: u32, generation: u32, cache: &SlotCache) {
+        slot.free(generation, true);
         cache.push(index);
         if cache.length.get() >= self.cache_limit {
             self.spill(cache);
         }
     }
 
-    /// Moves one bundle from `cache` to the ring.
+    /// Moves one bundle from `cache` to the shared stack.
     fn spill(&self, cache: &SlotCache) {
         let Some(index) = cache.pop() else { return };
         let mut bundle = Bundle {
@@ -231,7 +263,7 @@ impl SlotStore {
         // SAFETY: a slot in this thread's cache is this thread's (rule 1).
         slot.storage
             .with_mut(|at| unsafe { Storage::put(at, bundle) });
-        self.ring.push(index, slot.prerequisites.spare_link());
+        self.counted.push(index, slot.prerequisites.spare_link());
     }
 
     /// Empties the cache of a thread that will not schedule or finish jobs for a while.
@@ -262,18 +294,18 @@ mod tests {
     #[test]
     fn a_slot_whose_generation_is_spent_is_replaced() {
         let (store, cache) = (SlotStore::new(1, 0), SlotCache::new());
-        let spent = store.take_from_ring(&cache).unwrap().index();
+        let spent = store.take_counted(&cache).unwrap().index();
         let last = Key::new(spent, u32::MAX - 1);
         let _ = store.get(spent).successors.close(last);
         store.recycle(store.get(spent), last, true, &cache);
 
         let fresh = store
-            .take_from_ring(&cache)
-            .expect("the ring keeps its capacity")
+            .take_counted(&cache)
+            .expect("the store keeps its capacity")
             .index();
         assert_ne!(fresh, spent);
-        assert!(store.get(fresh).state().has(Flags::IN_RING));
-        assert!(store.take_from_ring(&cache).is_none());
+        assert!(store.get(fresh).state().has(Flags::COUNTED));
+        assert!(store.take_counted(&cache).is_none());
         assert_ne!(store.take_spare().index(), spent);
         assert!(store.has_finished(last) && store.has_finished(Key::new(spent, 1)));
     }

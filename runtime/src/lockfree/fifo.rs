@@ -1,20 +1,20 @@
 //! A first-in, first-out queue that allocates only beyond its capacity.
 
-use super::ring::Ring;
+use super::bounded::Bounded;
 use crate::sync::deque::{Injector, Steal};
 use crate::sync::handshake;
 
 /// A queue of values that may go stale while they wait.
 pub(crate) struct Fifo {
-    ring: Ring,
-    /// The oldest values, moved out of a full ring.
+    bounded: Bounded,
+    /// The oldest values, moved out of `bounded` when it was full.
     evicted: Injector<u64>,
 }
 
 impl Fifo {
     pub(crate) fn new(capacity: usize) -> Self {
         Self {
-            ring: Ring::new(capacity),
+            bounded: Bounded::new(capacity),
             evicted: Injector::new(),
         }
     }
@@ -28,7 +28,7 @@ impl Fifo {
         is_live: impl Fn(u64) -> bool,
         most_live: impl Fn() -> usize,
     ) {
-        if !self.ring.push(value) {
+        if !self.bounded.push(value) {
             self.push_when_full(value, is_live, most_live());
         }
     }
@@ -37,7 +37,7 @@ impl Fifo {
     #[inline(never)]
     fn push_when_full(&self, value: u64, is_live: impl Fn(u64) -> bool, most_live: usize) {
         self.evict(&is_live, most_live);
-        while !self.ring.push(value) {
+        while !self.bounded.push(value) {
             self.evict(&is_live, most_live);
         }
     }
@@ -48,7 +48,7 @@ impl Fifo {
                 self.evicted.push(value);
             }
         };
-        keep(self.pop_ring_if(|_| true));
+        keep(self.pop_bounded_if(|_| true));
         if self.evicted.len() > 2 * most_live {
             keep(self.pop_evicted());
             keep(self.pop_evicted());
@@ -66,13 +66,13 @@ impl Fifo {
             .and_then(Steal::success)
     }
 
-    fn pop_ring_if(&self, wanted: impl Fn(u64) -> bool) -> Option<u64> {
+    fn pop_bounded_if(&self, wanted: impl Fn(u64) -> bool) -> Option<u64> {
         let mut value = [0];
-        (self.ring.pop_into(&mut value, wanted) == 1).then_some(value[0])
+        (self.bounded.pop_into(&mut value, wanted) == 1).then_some(value[0])
     }
 
     pub(crate) fn pop(&self) -> Option<u64> {
-        self.pop_evicted().or_else(|| self.pop_ring_if(|_| true))
+        self.pop_evicted().or_else(|| self.pop_bounded_if(|_| true))
     }
 
     /// Pops the oldest value into `values[0]`, and more if the queue is long. Returns the count.
@@ -83,18 +83,18 @@ impl Fifo {
                 values[0] = value;
                 1
             }
-            None => self.ring.pop_into(values, |_| true),
+            None => self.bounded.pop_into(values, |_| true),
         }
     }
 
     /// Drops the stale values at the front.
     pub(crate) fn trim(&self, is_live: impl Fn(u64) -> bool) {
-        while self.pop_ring_if(|value| !is_live(value)).is_some() {}
+        while self.pop_bounded_if(|value| !is_live(value)).is_some() {}
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.ring.is_empty() && self.evicted.is_empty()
+        self.bounded.is_empty() && self.evicted.is_empty()
     }
 }
 

@@ -1,11 +1,11 @@
 //! Lock-free containers. They know nothing of jobs, and hold no `unsafe`.
 
+mod bounded;
 mod fifo;
-mod pool;
-mod ring;
+mod slab;
 mod table;
 
+pub(crate) use bounded::VALUE_BITS;
 pub(crate) use fifo::Fifo;
-pub(crate) use pool::{FreeStack, Pool};
-pub(crate) use ring::VALUE_BITS;
+pub(crate) use slab::{FreeStack, Slab};
 pub(crate) use table::Table;

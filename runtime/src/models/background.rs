@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::harness::{Gate, check, pool, set_up, spawn, with};
-use crate::pool::background::Background;
+use crate::pool::background::BackgroundLimits;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{JobBuilder, Priority, Spawner};
@@ -33,7 +33,7 @@ fn two_workers_run_one_background_job_at_a_time() {
 #[test]
 fn two_threads_that_reach_for_the_last_place_do_not_both_get_it() {
     check(3, || {
-        let limit = Arc::new(Background::new(2, 4));
+        let limit = Arc::new(BackgroundLimits::new(2, 4));
         let shared = limit.clone();
         let continuer = spawn(move || shared.try_take_place_to_continue());
         assert_ne!(limit.try_take_place_to_start(), continuer.join().unwrap());

@@ -1,10 +1,10 @@
-//! The lock-free containers on their own. A `Fifo` is the ring, and what spills from it.
+//! The lock-free containers on their own. A `Fifo` is a bounded queue, and what spills from it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::harness::{Plain, check, spawn};
-use crate::lockfree::{Fifo, Pool};
+use crate::lockfree::{Fifo, Slab};
 use crate::pool::inbox::INBOX_CAPACITY;
 use crate::pool::seat::Seats;
 
@@ -34,7 +34,7 @@ fn a_popped_value_brings_what_its_pusher_wrote() {
 }
 
 #[test]
-fn two_pushers_lose_nothing_as_the_ring_laps_and_spills() {
+fn two_pushers_lose_nothing_as_the_queue_laps_and_spills() {
     check(3, || {
         let fifo = Arc::new(Fifo::new(2));
         push(&fifo, 1);
@@ -65,22 +65,22 @@ fn a_batch_and_a_single_pop_share_no_value() {
 #[test]
 fn a_free_stack_lends_each_element_to_one_thread() {
     check(3, || {
-        let pool = Arc::new(Pool::<Plain>::new(3));
-        let take = |pool: &Pool<Plain>| {
-            let index = pool.take();
-            pool.get(index).add_one();
+        let slab = Arc::new(Slab::<Plain>::new(3));
+        let take = |slab: &Slab<Plain>| {
+            let index = slab.take();
+            slab.get(index).add_one();
             index
         };
-        for index in [take(&pool), take(&pool), take(&pool)] {
-            pool.give_back(index);
+        for index in [take(&slab), take(&slab), take(&slab)] {
+            slab.give_back(index);
         }
-        let shared = pool.clone();
+        let shared = slab.clone();
         let other = spawn(move || {
             let (first, second) = (take(&shared), take(&shared));
             shared.give_back(first);
             second
         });
-        let held = [take(&pool), other.join().unwrap(), take(&pool)];
+        let held = [take(&slab), other.join().unwrap(), take(&slab)];
         assert_eq!(sorted(held.into_iter().map(u64::from)), [0, 1, 2]);
     });
 }

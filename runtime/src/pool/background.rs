@@ -1,11 +1,12 @@
 //! How much of the pool the background tier may have (T5, W5, G4), and how much of it is waiting.
 
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use crate::exec::Core;
-use crate::jobs::batches::Cut;
+use super::Pool;
+
 use crate::jobs::slot::Slot;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
@@ -19,7 +20,7 @@ const ASIDE: u32 = 1 << 16;
 
 /// Relaxed throughout: the counts guard no data, and whoever frees a place passes a handshake
 /// before it looks for threads that want one.
-pub(crate) struct Background {
+pub(crate) struct BackgroundLimits {
     /// The pool's threads with a background job: those running, and above them those aside.
     places: CachePadded<AtomicU32>,
     most_running: u32,
@@ -27,11 +28,13 @@ pub(crate) struct Background {
     backlog: CachePadded<AtomicI64>,
     /// When an item last finished, or the backlog last began. Kept only with idle workers.
     progress: AtomicU64,
+    /// What `progress` counts from. It is read late, because some targets have no clock.
+    origin: OnceLock<Instant>,
     /// Waits, from outside the tier, that need a background job. Kept only with idle workers.
     awaited: AtomicU32,
 }
 
-impl Background {
+impl BackgroundLimits {
     pub(crate) fn new(workers: usize, max_threads: usize) -> Self {
         let most_running = workers.saturating_sub(1).max(1);
         let stand_ins = max_threads - workers;
@@ -46,8 +49,14 @@ impl Background {
             most_threads: most_threads as u32,
             backlog: CachePadded::default(),
             progress: AtomicU64::new(0),
+            origin: OnceLock::new(),
             awaited: AtomicU32::new(0),
         }
+    }
+
+    /// In nanoseconds.
+    fn now(&self) -> u64 {
+        self.origin.get_or_init(Instant::now).elapsed().as_nanos() as u64
     }
 
     fn allows_continuing(&self, places: u32) -> bool {
@@ -58,7 +67,7 @@ impl Background {
         self.allows_continuing(places) && places % ASIDE + places / ASIDE < self.most_threads
     }
 
-    pub(crate) fn has_place(&self) -> bool {
+    pub(super) fn has_place(&self) -> bool {
         self.allows_continuing(self.places.load(Relaxed))
     }
 
@@ -78,55 +87,79 @@ impl Background {
         self.try_take_place(Self::allows_continuing)
     }
 
-    /// For a thread that the limits do not hold back. It still counts against the others.
-    pub(crate) fn force_place(&self) {
-        self.places.fetch_add(RUNNING, Relaxed);
-    }
-
     pub(crate) fn free_place(&self) {
         self.places.fetch_sub(RUNNING, Relaxed);
     }
 
-    pub(crate) fn step_aside(&self) {
-        self.places.fetch_add(ASIDE - RUNNING, Relaxed);
-    }
-
-    /// Ends a `step_aside`. The thread has a place again by now.
-    pub(crate) fn come_back(&self) {
-        self.places.fetch_sub(ASIDE, Relaxed);
-    }
-
-    pub(crate) fn backlog(&self) -> u32 {
+    fn backlog(&self) -> u32 {
         self.backlog.load(Relaxed).clamp(0, i64::from(u32::MAX)) as u32
     }
 }
 
 /// Lets ordinary workers take background items for as long as it lives.
-pub(crate) struct BackgroundAwaited<'a>(&'a Background);
+pub(crate) struct BackgroundAwaited<'a>(&'a BackgroundLimits);
 
 impl Drop for BackgroundAwaited<'_> {
     fn drop(&mut self) {
-        // Relaxed: see `Background`.
+        // Relaxed: see `BackgroundLimits`.
         self.0.awaited.fetch_sub(1, Relaxed);
     }
 }
 
-impl Core {
+impl Pool {
+    /// The background items that are ready and have not started.
+    pub(crate) fn backlog(&self) -> u32 {
+        self.background.backlog()
+    }
+
+    /// Whether one more thread may go on with background work.
+    pub(crate) fn has_background_place(&self) -> bool {
+        self.background.has_place()
+    }
+
+    pub(crate) fn try_take_background_place(&self) -> bool {
+        self.background.try_take_place_to_start()
+    }
+
+    /// For a thread that the limits do not hold back. It still counts against the others.
+    pub(crate) fn force_background_place(&self) {
+        // Relaxed: see `BackgroundLimits`.
+        self.background.places.fetch_add(RUNNING, Relaxed);
+    }
+
+    /// Nobody hears of it before `offer_background_place`.
+    pub(crate) fn free_background_place(&self) {
+        self.background.free_place();
+    }
+
+    /// The same, for a thread that keeps its background job while it is aside.
+    pub(crate) fn set_background_aside(&self) {
+        // Relaxed: see `BackgroundLimits`.
+        self.background.places.fetch_add(ASIDE - RUNNING, Relaxed);
+    }
+
+    /// Ends a `set_background_aside`. The thread has a place again by now.
+    pub(crate) fn bring_background_back(&self) {
+        // Relaxed: see `BackgroundLimits`.
+        self.background.places.fetch_sub(ASIDE, Relaxed);
+        self.offer_background_place();
+    }
+
     /// Whether the tier is the ordinary workers' to take from, or is left to the idle ones.
-    pub(crate) fn background_is_for_workers(&self) -> bool {
+    fn background_is_for_workers(&self) -> bool {
         let background = &self.background;
-        // Relaxed: see `Background`.
+        // Relaxed: see `BackgroundLimits`.
         self.limits.idle_workers == 0
             || background.awaited.load(Relaxed) > 0
             || self
-                .recorder
+                .background
                 .now()
                 .saturating_sub(background.progress.load(Relaxed))
-                > self.limits.starved_after
+                > STARVED_AFTER.as_nanos() as u64
     }
 
     pub(crate) fn workers_may_start_background(&self) -> bool {
-        // Relaxed: see `Background`.
+        // Relaxed: see `BackgroundLimits`.
         self.background
             .allows_starting(self.background.places.load(Relaxed))
             && self.background_is_for_workers()
@@ -141,8 +174,10 @@ impl Core {
 
     pub(crate) fn note_background_progress(&self) {
         if self.limits.idle_workers > 0 {
-            // Relaxed: see `Background`.
-            self.background.progress.store(self.recorder.now(), Relaxed);
+            // Relaxed: see `BackgroundLimits`.
+            self.background
+                .progress
+                .store(self.background.now(), Relaxed);
         }
     }
 
@@ -161,10 +196,8 @@ impl Core {
 
     /// Makes the backlog count the batches of a parallel job that has `remaining` indices left.
     pub(crate) fn recount_backlog(&self, slot: &Slot, remaining: usize) {
-        let batches = match slot.batches.cut() {
-            Cut::Fixed(size) | Cut::Timed(size) => remaining.div_ceil(size as usize),
-            Cut::Tapered(least) => remaining.div_ceil(self.tapered_batch(remaining, least)),
-        };
+        let batches =
+            remaining.div_ceil(slot.batches.cut().next_length(remaining, self.seat_count()));
         self.change_backlog(slot.batches.recount(batches));
     }
 }

@@ -5,10 +5,11 @@
 
 use crossbeam_utils::CachePadded;
 
-use super::ready::{Hints, Reach};
+use super::Pool;
+use super::ready::Hints;
 use super::seat::{HeldSeat, SeatKind};
 use super::sleepers::Interest;
-use crate::exec::Core;
+use crate::jobs::route::Runner;
 use crate::jobs::state::Tier;
 use crate::lockfree::Fifo;
 use crate::sync::atomic::AtomicU32;
@@ -30,14 +31,14 @@ impl Line {
     pub(crate) const ALL: [Line; 3] = [Line::Frame, Line::Background, Line::Helper];
 }
 
-pub(crate) struct Continuers {
+pub(super) struct Continuers {
     lines: [Fifo; 3],
     /// Raised after a push and lowered before a pop, so a pop never finds its line empty.
     lengths: CachePadded<[AtomicU32; 3]>,
 }
 
 impl Continuers {
-    pub(crate) fn new(threads: usize) -> Self {
+    pub(super) fn new(threads: usize) -> Self {
         Self {
             lines: std::array::from_fn(|_| Fifo::new(threads)),
             lengths: CachePadded::default(),
@@ -45,14 +46,9 @@ impl Continuers {
     }
 
     #[inline]
-    pub(crate) fn any(&self, line: Line) -> bool {
+    fn any(&self, line: Line) -> bool {
         // Relaxed: a caller that must not miss one has passed a handshake.
         self.lengths[line as usize].load(Relaxed) != 0
-    }
-
-    #[inline(always)]
-    pub(crate) fn any_at_all(&self) -> bool {
-        self.any(Line::Frame) | self.any(Line::Background) | self.any(Line::Helper)
     }
 
     fn pop(&self, line: Line) -> Option<u32> {
@@ -72,11 +68,22 @@ impl Continuers {
 #[must_use]
 pub(crate) struct Continuer {
     index: u32,
-    pub(crate) line: Line,
+    line: Line,
 }
 
-impl Core {
-    pub(crate) fn join_line(&self, index: u32, line: Line) {
+impl Pool {
+    #[inline(always)]
+    pub(crate) fn has_continuer(&self, line: Line) -> bool {
+        self.continuers.any(line)
+    }
+
+    /// Puts thread `me` in `line`, because it can continue.
+    pub(crate) fn stand_in_line(&self, me: u32, line: Line) {
+        self.sleepers.mark_in_line(me);
+        self.join_line(me, line);
+    }
+
+    pub(super) fn join_line(&self, index: u32, line: Line) {
         self.continuers.lines[line as usize].push(u64::from(index), |_| true, || usize::MAX / 2);
         // SeqCst: releases the push, and is the write of the handshake with whoever vacates a seat.
         self.continuers.lengths[line as usize].fetch_add(1, SeqCst);
@@ -112,9 +119,19 @@ impl Core {
         index.map(|index| Continuer { index, line })
     }
 
-    pub(crate) fn seat_continuer(&self, continuer: Continuer, seat: HeldSeat) {
+    pub(crate) fn seat_continuer(&self, continuer: Continuer, seat: HeldSeat<'_>) {
         self.count_back(continuer.line);
         self.sleepers.grant(continuer.index, seat);
+    }
+
+    /// Counts a thread as aside. This comes before anyone can put it in `line`, whose server
+    /// counts it back.
+    pub(crate) fn count_aside(&self, line: Line) {
+        match line {
+            // With no helper seat to show it, a shutdown must still know of this job.
+            Line::Helper => self.threads.count_busy(),
+            _ => self.threads.count_aside(),
+        }
     }
 
     /// Ends a thread's time aside. A seat is held for it.
@@ -123,6 +140,18 @@ impl Core {
             // Vacating that seat will rouse a shutdown that is waiting.
             Line::Helper => _ = self.threads.count_resting(),
             _ => self.threads.count_back(),
+        }
+    }
+
+    /// Leaves `seat` vacant, and offers it to whoever needs one.
+    #[inline]
+    pub(crate) fn vacate(&self, kind: SeatKind, seat: HeldSeat<'_>) {
+        self.seats.vacate(kind, seat);
+        if kind == SeatKind::Helper {
+            self.fill_helper_seats();
+        } else {
+            self.fill_worker_seats();
+            self.wake_for_all_ready(1);
         }
     }
 
@@ -157,7 +186,7 @@ impl Core {
         let vacant = self.seats.vacancies(SeatKind::Worker);
         if vacant > 0
             && self.threads.available() + vacant > self.limits.workers
-            && self.has_ready(Tier::Frame, Reach::All)
+            && self.has_ready(Tier::Frame, Runner::Any)
         {
             self.wake_for(Tier::Frame, 1);
             return None;
@@ -167,7 +196,7 @@ impl Core {
 
     /// The same for helper seats. One that is left over goes to whichever thread gets it first.
     #[inline]
-    pub(crate) fn fill_helper_seats(&self) {
+    fn fill_helper_seats(&self) {
         if self.continuers.any(Line::Helper) {
             self.serve_helper_line();
         }
@@ -191,7 +220,7 @@ impl Core {
     pub(crate) fn offer_background_place(&self) {
         handshake();
         self.fill_worker_seats();
-        if self.has_ready(Tier::Background, Reach::All) {
+        if self.has_ready(Tier::Background, Runner::Any) {
             self.wake_for(Tier::Background, 1);
         }
     }

@@ -26,16 +26,16 @@ pub(crate) struct Obligation {
 const SCOPE: u64 = 1 << 63;
 const FORKED: u64 = 1 << 62;
 
-/// A stack with one writer. An entry counts while its job's key is set, and a version tells a
-/// reader that an entry changed under it.
+/// A stack with one writer. A cell counts while its job's key is set, and a version tells a
+/// reader that a cell changed under it.
 pub(crate) struct Obligations {
     length: AtomicU32,
-    entries: Table<Written>,
+    cells: Table<Written>,
 }
 
 #[derive(Default)]
 struct Written {
-    /// Odd while the entry is being written.
+    /// Odd while the cell is being written.
     version: AtomicU64,
     job: AtomicU64,
     target: AtomicU64,
@@ -45,7 +45,7 @@ impl Default for Obligations {
     fn default() -> Self {
         Self {
             length: AtomicU32::new(0),
-            entries: Table::new(if cfg!(loom) { 2 } else { 32 }),
+            cells: Table::new(if cfg!(loom) { 2 } else { 32 }),
         }
     }
 }
@@ -60,39 +60,38 @@ impl Obligations {
 
     pub(crate) fn push(&self, obligation: Obligation) {
         let length = self.len();
-        let entry = self.entries.get(length);
+        let cell = self.cells.get(length);
         let target = match obligation.target {
             Target::Job(key) => Key::to_bits(Some(key)),
             Target::Scope(key) => Key::to_bits(Some(key)) | SCOPE,
         };
         // A sequence lock. The fence puts the odd version before the fields, and the Release
         // stores put the fields before the even version and the length.
-        let version = entry.version.load(Relaxed);
-        entry.version.store(version + 1, Relaxed);
+        let version = cell.version.load(Relaxed);
+        cell.version.store(version + 1, Relaxed);
         fence(Release);
-        entry.job.store(Key::to_bits(Some(obligation.job)), Relaxed);
-        entry
-            .target
+        cell.job.store(Key::to_bits(Some(obligation.job)), Relaxed);
+        cell.target
             .store(target | if obligation.forked { FORKED } else { 0 }, Relaxed);
-        entry.version.store(version + 2, Release);
+        cell.version.store(version + 2, Release);
         self.length.store(length + 1, Release);
     }
 
     #[inline]
     pub(crate) fn truncate(&self, length: u32) {
-        // Release: it still publishes the entries below.
+        // Release: it still publishes the cells below.
         self.length.store(length, Release);
     }
 
-    /// Skips an entry that is being rewritten: its writer is awake, and will look for itself.
+    /// Skips a cell that is being rewritten: its writer is awake, and will look for itself.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Obligation> {
         // Acquire, here and below: the reader's side of the sequence lock in `push`.
         (0..self.length.load(Acquire)).filter_map(|at| {
-            let entry = self.entries.get(at);
-            let version = entry.version.load(Acquire);
-            let (job, target) = (entry.job.load(Relaxed), entry.target.load(Relaxed));
+            let cell = self.cells.get(at);
+            let version = cell.version.load(Acquire);
+            let (job, target) = (cell.job.load(Relaxed), cell.target.load(Relaxed));
             fence(Acquire);
-            if version % 2 == 1 || entry.version.load(Relaxed) != version {
+            if version % 2 == 1 || cell.version.load(Relaxed) != version {
                 return None;
             }
             let key = Key::from_bits(target & !(SCOPE | FORKED))?;

@@ -2,31 +2,32 @@
 
 use crossbeam_utils::CachePadded;
 
+use super::Pool;
+use super::continuers::Line;
 use super::seat::{DEQUE_CAPACITY, HeldSeat};
 use crate::Priority;
-use crate::exec::Core;
 use crate::jobs::key::Entry;
-use crate::jobs::state::{Flags, State, Tier};
+use crate::jobs::route::{Runner, SharedQueue};
+use crate::jobs::state::{State, Tier};
+use crate::jobs::store::SlotStore;
 use crate::lockfree::Fifo;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{handshake, handshake_after_rmw};
 
-/// The queues that belong to no seat, by priority.
-pub(crate) struct SharedQueues {
-    pub(crate) plain: [Fifo; 4],
-    /// Jobs marked `may_block`, which outside threads never look at (T8).
-    pub(crate) blocking: [Fifo; 4],
-}
+/// The queues that belong to no seat: by [`SharedQueue`], and then by priority.
+pub(super) struct SharedQueues([[Fifo; 4]; 2]);
 
 impl SharedQueues {
-    pub(crate) fn new(capacity: usize) -> Self {
+    pub(super) fn new(capacity: usize) -> Self {
         // Twice the jobs in flight, because stale entries take room too.
-        let queues = || std::array::from_fn(|_| Fifo::new(2 * capacity));
-        Self {
-            plain: queues(),
-            blocking: queues(),
-        }
+        let by_priority = |_| std::array::from_fn(|_| Fifo::new(2 * capacity));
+        Self(std::array::from_fn(by_priority))
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, queue: SharedQueue, priority: Priority) -> &Fifo {
+        &self.0[queue as usize][priority as usize]
     }
 }
 
@@ -50,19 +51,19 @@ impl Hints {
     }
 
     #[inline]
-    pub(crate) fn among(&self, bits: u32) -> u32 {
+    fn among(&self, bits: u32) -> u32 {
         // Acquire: pairs with `raise`, so that the item behind a new bit can be found.
         self.0.load(Acquire) & bits
     }
 
     #[inline]
-    pub(crate) fn any(&self, bits: u32) -> bool {
+    fn any(&self, bits: u32) -> bool {
         self.among(bits) != 0
     }
 
     /// The caller has queued something and passed a handshake since.
     #[inline]
-    pub(crate) fn raise(&self, bit: u32) {
+    pub(super) fn raise(&self, bit: u32) {
         if !self.any(bit) {
             // Release: see `among`.
             self.0.fetch_or(bit, Release);
@@ -70,7 +71,7 @@ impl Hints {
     }
 
     /// Clears `bit`, unless `still_true`.
-    pub(crate) fn lower(&self, bit: u32, still_true: impl FnOnce() -> bool) {
+    fn lower(&self, bit: u32, still_true: impl FnOnce() -> bool) {
         // Relaxed: the handshake orders it. A pusher that saw the bit set has its item seen here.
         self.0.fetch_and(!bit, Relaxed);
         handshake();
@@ -80,83 +81,117 @@ impl Hints {
     }
 }
 
-/// Which ready items a thread may take.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reach {
-    All,
-    NotBlocking,
-}
-
-impl HeldSeat {
-    /// Puts a ready job on this seat's deque if it may go there, and then passes a handshake.
+impl Pool {
+    /// Those of the [`Hints`] `bits` that are raised.
     #[inline(always)]
-    pub(crate) fn try_push(&self, entry: Entry, state: State) -> bool {
-        let deque = &self.lanes[state.priority() as usize].deque;
-        let fits = !state.has(Flags::SHARED | Flags::MAY_BLOCK) && deque.len() < DEQUE_CAPACITY;
+    pub(crate) fn hinted(&self, bits: u32) -> u32 {
+        self.hints.among(bits)
+    }
+
+    /// Lowers the hint of `priority`, unless it has an entry after all.
+    pub(super) fn lower_hint(&self, priority: Priority) {
+        self.hints.lower(Hints::of(priority), || {
+            self.has_entries(priority, Runner::Any)
+        });
+    }
+
+    /// Lowers each of [`Hints::FRAME`] that has nothing behind it.
+    pub(crate) fn lower_frame_hints(&self) {
+        for &priority in Tier::Frame.priorities() {
+            if self.hints.any(Hints::of(priority)) {
+                self.lower_hint(priority);
+            }
+        }
+        if self.hints.any(Hints::CONTINUER) {
+            self.hints
+                .lower(Hints::CONTINUER, || self.has_continuer(Line::Frame));
+        }
+    }
+
+    /// Puts a ready job on `seat`'s deque, if it may go there and fits. Then it passes a handshake.
+    #[inline(always)]
+    pub(crate) fn try_push_own(&self, seat: &HeldSeat<'_>, entry: Entry, state: State) -> bool {
+        let deque = &seat.queue(state.priority()).deque;
+        let fits = state.route().may_stay_near() && deque.len() < DEQUE_CAPACITY;
         if fits {
             deque.push(entry);
             handshake();
         }
         fits
     }
-}
 
-impl Core {
     /// Puts a ready job on its shared queue, and passes a handshake.
     #[inline(always)]
-    pub(crate) fn push_shared(&self, entry: Entry, state: State) {
-        let queues = if state.has(Flags::MAY_BLOCK) {
-            &self.shared.blocking
-        } else {
-            &self.shared.plain
-        };
-        let is_live = |entry| self.slots.is_live(Entry(entry));
-        queues[state.priority() as usize]
-            .push(entry.0, is_live, || self.slots.high_water() as usize);
+    pub(crate) fn push_shared(&self, entry: Entry, state: State, slots: &SlotStore) {
+        let queue = self
+            .shared
+            .get(state.route().shared_queue(), state.priority());
+        queue.push(
+            entry.0,
+            |entry| slots.is_live(Entry(entry)),
+            || slots.high_water() as usize,
+        );
         handshake_after_rmw();
     }
 
+    /// Makes sure that `takers` threads look for what was just pushed, if that many can.
+    #[inline(always)]
+    pub(crate) fn announce(&self, priority: Priority, takers: i32) {
+        self.hints.raise(Hints::of(priority));
+        self.wake_for(Tier::of(priority), takers);
+    }
+
     /// Whether any queue of `priority` has an entry, stale or not.
-    pub(crate) fn has_entries(&self, priority: Priority, reach: Reach) -> bool {
+    pub(crate) fn has_entries(&self, priority: Priority, runner: Runner) -> bool {
         let at = priority as usize;
         let on_seat = |seat| {
             !self.seats.stealer(seat, at).is_empty() || !self.seats.inbox(seat, at).is_empty()
         };
-        !self.shared.plain[at].is_empty()
-            || (reach == Reach::All && !self.shared.blocking[at].is_empty())
+        let in_shared =
+            |queue| runner.visits(queue) && !self.shared.get(queue, priority).is_empty();
+        in_shared(SharedQueue::Open)
+            || in_shared(SharedQueue::WorkersOnly)
             || (0..self.seats.len()).any(on_seat)
     }
 
     /// Looks at the queues themselves, and corrects the hint for what it finds.
-    pub(crate) fn has_ready(&self, tier: Tier, reach: Reach) -> bool {
+    pub(crate) fn has_ready(&self, tier: Tier, runner: Runner) -> bool {
         let found = tier
             .priorities()
             .iter()
-            .find(|&&priority| self.has_entries(priority, reach));
+            .find(|&&priority| self.has_entries(priority, runner));
         found
             .inspect(|&&priority| self.hints.raise(Hints::of(priority)))
             .is_some()
     }
 
     /// Drops the stale entries that a waiter left at the near ends of the queues.
-    pub(crate) fn trim(&self, priority: Priority, own: Option<&HeldSeat>) {
-        let at = priority as usize;
-        for queue in [&self.shared.plain[at], &self.shared.blocking[at]] {
-            queue.trim(|entry| self.slots.is_live(Entry(entry)));
+    pub(crate) fn trim(&self, priority: Priority, own: Option<&HeldSeat<'_>>, slots: &SlotStore) {
+        for queue in [SharedQueue::Open, SharedQueue::WorkersOnly] {
+            self.shared
+                .get(queue, priority)
+                .trim(|entry| slots.is_live(Entry(entry)));
         }
         let Some(seat) = own else { return };
-        if let Some(live) = std::iter::from_fn(|| seat.lanes[at].deque.pop())
-            .find(|&entry| self.slots.is_live(entry))
-        {
-            seat.lanes[at].deque.push(live);
+        let deque = &seat.queue(priority).deque;
+        if let Some(live) = std::iter::from_fn(|| deque.pop()).find(|&entry| slots.is_live(entry)) {
+            deque.push(live);
+            self.announce_again(priority);
+        }
+    }
+
+    /// Drops `entry`, which has gone stale, if it is the newest of `seat`'s own.
+    pub(crate) fn drop_if_newest(&self, seat: &HeldSeat<'_>, entry: Entry, priority: Priority) {
+        let deque = &seat.queue(priority).deque;
+        if let Some(other) = deque.pop().filter(|&newest| newest != entry) {
+            deque.push(other);
             self.announce_again(priority);
         }
     }
 
     /// For entries that were out of every queue for a moment, in which a thread may have slept.
-    pub(crate) fn announce_again(&self, priority: Priority) {
+    pub(super) fn announce_again(&self, priority: Priority) {
         handshake();
-        self.hints.raise(Hints::of(priority));
-        self.wake_for(Tier::of(priority), 1);
+        self.announce(priority, 1);
     }
 }

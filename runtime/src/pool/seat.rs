@@ -1,41 +1,47 @@
 //! Seats: the right to run items, with the deques and the debt that go with it.
 
 use std::cell::Cell;
-use std::ops::{Deref, Range};
-use std::ptr::NonNull;
+use std::marker::PhantomData;
+use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
+use super::Pool;
 use super::inbox::Inbox;
+use crate::Priority;
 use crate::jobs::key::Entry;
+use crate::jobs::state::Tier;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sync::deque::{Stealer, Worker};
 use crate::sync::{UnsafeCell, handshake_after_rmw};
 
 /// crossbeam's deque allocates when it grows past this, so a full one spills instead.
-pub(crate) const DEQUE_CAPACITY: usize = 64;
+pub(super) const DEQUE_CAPACITY: usize = 64;
+/// The debt at which a seat owes the background tier an item (T4).
+const SHARE_DUE: u8 = 64;
 
 /// The part of a seat that only its holder touches.
-pub(crate) struct Owned {
+pub(super) struct Owned {
     /// By priority.
-    pub(crate) lanes: [Lane; 4],
-    pub(crate) debt: Cell<u8>,
+    queues: [OwnQueue; 4],
+    /// Frame items since the last background item.
+    debt: Cell<u8>,
     /// Frame items taken, for the weights.
-    pub(crate) turn: Cell<u8>,
+    pub(super) turn: Cell<u8>,
     /// The seat to steal from first: the last that had something.
-    pub(crate) victim: Cell<u16>,
+    pub(super) victim: Cell<u16>,
 }
 
 /// A seat's deque for one priority, and the counts that keep it from favouring one source for ever.
-pub(crate) struct Lane {
-    pub(crate) deque: Worker<Entry>,
+pub(super) struct OwnQueue {
+    pub(super) deque: Worker<Entry>,
     /// Looks in a row that found something of the seat's own.
-    pub(crate) own_streak: Cell<u32>,
+    pub(super) own_streak: Cell<u32>,
     /// Visits to the shared queues.
-    pub(crate) fetches: Cell<u32>,
+    pub(super) fetches: Cell<u32>,
     /// Looks in a row that found nothing anywhere.
-    pub(crate) misses: Cell<u32>,
+    pub(super) misses: Cell<u32>,
 }
 
 struct Seat {
@@ -51,7 +57,7 @@ unsafe impl Sync for Seat {}
 impl Seat {
     fn new() -> Self {
         let owned = Owned {
-            lanes: std::array::from_fn(|_| Lane {
+            queues: std::array::from_fn(|_| OwnQueue {
                 deque: Worker::new_lifo(),
                 own_streak: Cell::new(0),
                 fetches: Cell::new(0),
@@ -61,7 +67,7 @@ impl Seat {
             turn: Cell::new(0),
             victim: Cell::new(0),
         };
-        let stealers = std::array::from_fn(|priority| owned.lanes[priority].deque.stealer());
+        let stealers = std::array::from_fn(|priority| owned.queues[priority].deque.stealer());
         Self {
             owned: CachePadded::new(UnsafeCell::new(owned)),
             stealers,
@@ -70,40 +76,58 @@ impl Seat {
     }
 }
 
-/// Proof that a thread has a seat to itself. It is used only while the scheduler is borrowed.
+/// Proof that a thread has a seat of the pool `'p` to itself.
 #[must_use]
-pub(crate) struct HeldSeat {
+pub(crate) struct HeldSeat<'p> {
     index: u16,
-    seat: NonNull<Seat>,
+    seat: &'p Seat,
+    /// Neither `Sync` nor `Send`: a seat changes threads only through [`Seats`].
+    on_one_thread: PhantomData<*const ()>,
 }
 
-impl HeldSeat {
+impl HeldSeat<'_> {
     #[inline]
     pub(crate) fn index(&self) -> u16 {
         self.index
     }
 
-    #[inline]
-    pub(crate) fn inbox(&self, priority: usize) -> &Inbox {
-        // SAFETY: the scheduler outlives the use of its seats.
-        &unsafe { self.seat.as_ref() }.inboxes[priority]
+    #[inline(always)]
+    pub(super) fn owned(&self) -> &Owned {
+        // SAFETY: each seat has one `HeldSeat`, which is borrowed for as long as the result. The
+        // seat moves between threads only by release and acquire.
+        self.seat.owned.with_mut(|owned| unsafe { &*owned })
+    }
+
+    #[inline(always)]
+    pub(super) fn queue(&self, priority: Priority) -> &OwnQueue {
+        &self.owned().queues[priority as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn inbox(&self, priority: Priority) -> &Inbox {
+        &self.seat.inboxes[priority as usize]
+    }
+
+    /// Whether the seat has run so many frame items in a row that a background one goes first (T4).
+    #[inline(always)]
+    pub(crate) fn owes_share(&self) -> bool {
+        self.owned().debt.get() == SHARE_DUE
+    }
+
+    /// Counts an item of `tier` in the seat's debt, and returns the debt before.
+    #[inline(always)]
+    pub(crate) fn charge(&self, tier: Tier) -> u8 {
+        let debt = &self.owned().debt;
+        debt.replace(match tier {
+            Tier::Frame => (debt.get() + 1).min(SHARE_DUE),
+            Tier::Background => 0,
+        })
     }
 
     /// Gives the seat up to the thread that calls [`Seats::accept`] with the result.
     #[must_use]
-    pub(crate) fn hand_over(self) -> u16 {
+    pub(super) fn hand_over(self) -> u16 {
         self.index
-    }
-}
-
-impl Deref for HeldSeat {
-    type Target = Owned;
-
-    #[inline]
-    fn deref(&self) -> &Owned {
-        // SAFETY: the scheduler outlives the use of its seats, and there is one `HeldSeat` for
-        // each. It is not `Sync`, and moves between threads only by release and acquire.
-        unsafe { self.seat.as_ref().owned.with_mut(|owned| &*owned) }
     }
 }
 
@@ -144,12 +168,12 @@ impl Seats {
     }
 
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.all.len()
     }
 
     #[inline]
-    pub(crate) fn stealer(&self, seat: usize, priority: usize) -> &Stealer<Entry> {
+    pub(super) fn stealer(&self, seat: usize, priority: usize) -> &Stealer<Entry> {
         &self.all[seat].stealers[priority]
     }
 
@@ -159,7 +183,7 @@ impl Seats {
     }
 
     /// Relaxed: a caller that must not miss a vacancy has passed a handshake.
-    pub(crate) fn vacancies(&self, kind: SeatKind) -> usize {
+    pub(super) fn vacancies(&self, kind: SeatKind) -> usize {
         self.kinds[kind as usize]
             .1
             .iter()
@@ -169,7 +193,7 @@ impl Seats {
 
     /// Takes a vacant seat: `preferred`, whose deques and caches are familiar, if it is one.
     #[inline]
-    pub(crate) fn take(&self, kind: SeatKind, preferred: u16) -> Option<HeldSeat> {
+    pub(super) fn take(&self, kind: SeatKind, preferred: u16) -> Option<HeldSeat<'_>> {
         let (seats, words) = &self.kinds[kind as usize];
         let at = usize::from(preferred).wrapping_sub(seats.start);
         // A place past the last seat has no word, or a bit that is never set.
@@ -180,14 +204,14 @@ impl Seats {
     }
 
     #[inline(never)]
-    fn take_any(&self, kind: SeatKind) -> Option<HeldSeat> {
+    fn take_any(&self, kind: SeatKind) -> Option<HeldSeat<'_>> {
         let words = self.kinds[kind as usize].1.len();
         (0..words).find_map(|word| self.take_from_word(kind, word, u64::MAX))
     }
 
     /// Takes the first vacant seat of those in `among`.
     #[inline(always)]
-    fn take_from_word(&self, kind: SeatKind, word: usize, among: u64) -> Option<HeldSeat> {
+    fn take_from_word(&self, kind: SeatKind, word: usize, among: u64) -> Option<HeldSeat<'_>> {
         let (seats, words) = &self.kinds[kind as usize];
         let first = |vacant: u64| (vacant & among).trailing_zeros() as usize;
         let without_first =
@@ -202,7 +226,7 @@ impl Seats {
 
     /// Ends with a handshake: the caller goes on to look for threads that want a seat.
     #[inline]
-    pub(crate) fn vacate(&self, kind: SeatKind, seat: HeldSeat) {
+    pub(super) fn vacate(&self, kind: SeatKind, seat: HeldSeat<'_>) {
         let (seats, words) = &self.kinds[kind as usize];
         let at = usize::from(seat.index) - seats.start;
         // SeqCst: releases the seat, and is the write of the handshake.
@@ -213,10 +237,29 @@ impl Seats {
     /// # Safety
     /// `index` came from [`HeldSeat::hand_over`] by release and acquire, and is accepted once.
     #[inline]
-    pub(crate) unsafe fn accept(&self, index: u16) -> HeldSeat {
+    pub(super) unsafe fn accept(&self, index: u16) -> HeldSeat<'_> {
         HeldSeat {
             index,
-            seat: NonNull::from(&self.all[usize::from(index)]),
+            seat: &self.all[usize::from(index)],
+            on_one_thread: PhantomData,
         }
+    }
+}
+
+impl Pool {
+    /// The seats of all kinds.
+    #[inline]
+    pub(crate) fn seat_count(&self) -> usize {
+        self.seats.len()
+    }
+
+    pub(crate) fn vacancies(&self, kind: SeatKind) -> usize {
+        self.seats.vacancies(kind)
+    }
+
+    /// Takes a vacant seat: `preferred`, if it is one.
+    #[inline]
+    pub(crate) fn take_seat(&self, kind: SeatKind, preferred: u16) -> Option<HeldSeat<'_>> {
+        self.seats.take(kind, preferred)
     }
 }

@@ -1,6 +1,6 @@
 //! Putting a thread to sleep so that any other can rouse it without a lock.
 //!
-//! Every thread that uses the scheduler has a record. To sleep, it publishes what it is waiting
+//! Every thread that uses the scheduler has a `Sleeper`. To sleep, it publishes what it is waiting
 //! for, passes a handshake, and looks once more. A thread that brings such a thing about passes a
 //! handshake too, and then looks for sleepers. So one of the two always sees the other.
 
@@ -9,10 +9,12 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use parking_lot::RwLock;
 
+use super::Pool;
 use super::continuers::Line;
 use super::obligations::Obligations;
-use super::seat::{HeldSeat, Seats};
-use crate::lockfree::Pool;
+use super::seat::HeldSeat;
+use crate::jobs::key::{FIRST_SLOTLESS, Key};
+use crate::lockfree::Slab;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::{handshake, park_for, thread};
@@ -58,7 +60,7 @@ impl Interests {
     }
 }
 
-// A record's state is one of these, or else asleep: a set of interests, and maybe a line.
+// A sleeper's state is one of these, or else asleep: a set of interests, and maybe a line.
 const AWAKE: u32 = 0;
 /// Roused, and standing in line for a seat.
 const IN_LINE: u32 = 1 << 30;
@@ -67,60 +69,49 @@ const SEATED: u32 = 1 << 31;
 const LINE_SHIFT: u32 = 16;
 
 #[derive(Default)]
-pub(crate) struct Record {
+struct Sleeper {
     state: AtomicU32,
-    /// Written only when the record changes owner, so rousers never wait for each other.
+    /// Written only when it changes owner, so rousers never wait for each other.
     thread: RwLock<Option<thread::Thread>>,
-    pub(crate) obligations: Obligations,
+    obligations: Obligations,
     /// Counts the loops that its threads ran without a slot, to give them ids.
-    pub(crate) slotless_loops: AtomicU32,
+    slotless_loops: AtomicU32,
 }
 
 /// What the rouser of a sleeper must do next.
 #[must_use]
-pub(crate) enum Roused {
+pub(super) enum Roused {
     /// Nothing more is needed than to unpark it.
     Awake,
     /// It stepped aside, and must be put in this line for a seat.
     NeedsSeat(Line),
 }
 
-pub(crate) struct Sleepers {
-    records: Pool<CachePadded<Record>>,
+pub(super) struct Sleepers {
+    all: Slab<CachePadded<Sleeper>>,
     /// Sleepers by interest. A count may be too high for a moment, but never too low.
     counts: CachePadded<[AtomicU32; INTERESTS]>,
 }
 
 impl Sleepers {
-    pub(crate) fn new(threads: usize) -> Self {
+    pub(super) fn new(threads: usize) -> Self {
         Self {
-            records: Pool::new(threads),
+            all: Slab::new(threads),
             counts: CachePadded::default(),
         }
     }
 
-    pub(crate) fn register(&self) -> u32 {
-        let index = self.records.take();
-        let thread = thread::current();
-        *self.record(index).thread.write() = Some(thread);
-        index
+    #[inline]
+    fn get(&self, index: u32) -> &Sleeper {
+        self.all.get(index)
     }
 
-    pub(crate) fn unregister(&self, index: u32) {
-        self.records.give_back(index);
+    pub(super) fn indices(&self) -> std::ops::Range<u32> {
+        0..self.all.high_water()
     }
 
     #[inline]
-    pub(crate) fn record(&self, index: u32) -> &Record {
-        self.records.get(index)
-    }
-
-    pub(crate) fn indices(&self) -> std::ops::Range<u32> {
-        0..self.records.high_water()
-    }
-
-    #[inline]
-    pub(crate) fn any(&self, interest: Interest) -> bool {
+    pub(super) fn any(&self, interest: Interest) -> bool {
         // Relaxed: the caller has passed a handshake.
         self.counts[interest as usize].load(Relaxed) != 0
     }
@@ -133,42 +124,22 @@ impl Sleepers {
             .map(|(_, count)| count)
     }
 
-    /// From now on thread `me` can be roused. With a `line`, that puts it in line for a seat.
-    pub(crate) fn prepare(&self, me: u32, interests: Interests, line: Option<Line>) {
-        // Relaxed: the store below orders these before the rouser's decrements.
-        for count in self.counts_of(interests.0) {
-            count.fetch_add(1, Relaxed);
-        }
-        let line = line.map_or(0, |line| line as u32 + 1);
-        // Release: see above.
-        self.record(me)
-            .state
-            .store(interests.0 | line << LINE_SHIFT, Release);
-        handshake();
-    }
-
     fn end_sleep(&self, index: u32, wanted: u32, next: impl Fn(u32) -> u32) -> Option<u32> {
         let is_wanted = |state: u32| state < IN_LINE && state & wanted != 0;
-        // AcqRel: pairs with `prepare`, and shows the sleeper what it was roused for.
-        let state = &self.record(index).state;
+        // AcqRel: pairs with `prepare_to_sleep`, and shows the sleeper what it was roused for.
+        let state = &self.get(index).state;
         let old = state
             .fetch_update(AcqRel, Acquire, |old| is_wanted(old).then(|| next(old)))
             .ok()?;
-        // Relaxed: see `prepare`.
+        // Relaxed: see `prepare_to_sleep`.
         for count in self.counts_of(old) {
             count.fetch_sub(1, Relaxed);
         }
         Some(old)
     }
 
-    /// Takes back `prepare`. Returns false if another thread has roused this one meanwhile.
-    #[must_use]
-    pub(crate) fn cancel(&self, me: u32) -> bool {
-        self.end_sleep(me, u32::MAX, |_| AWAKE).is_some()
-    }
-
     /// Ends the sleep of thread `index`, if it has `interest`. At most one caller succeeds.
-    pub(crate) fn rouse(&self, index: u32, interest: Interest) -> Option<Roused> {
+    pub(super) fn rouse(&self, index: u32, interest: Interest) -> Option<Roused> {
         let line = |state: u32| {
             (state >> LINE_SHIFT)
                 .checked_sub(1)
@@ -186,40 +157,75 @@ impl Sleepers {
     }
 
     /// For a thread that joins a line by itself.
-    pub(crate) fn stand_in_line(&self, me: u32) {
+    pub(super) fn mark_in_line(&self, me: u32) {
         // Relaxed: joining the line publishes it.
-        self.record(me).state.store(IN_LINE, Relaxed);
+        self.get(me).state.store(IN_LINE, Relaxed);
     }
 
     /// Gives `seat` to a thread that was taken from a line.
-    pub(crate) fn grant(&self, index: u32, seat: HeldSeat) {
+    pub(super) fn grant(&self, index: u32, seat: HeldSeat<'_>) {
         // Release: pairs with `pick_up_seat`.
-        self.record(index)
+        self.get(index)
             .state
             .store(SEATED | u32::from(seat.hand_over()), Release);
         self.unpark(index);
     }
 
-    pub(crate) fn pick_up_seat(&self, me: u32, seats: &Seats) -> Option<HeldSeat> {
-        let state = &self.record(me).state;
+    pub(super) fn unpark(&self, index: u32) {
+        // The lock is let go first, because waking a thread may well preempt this one.
+        let thread = self.get(index).thread.read().clone();
+        thread.inspect(|thread| thread.unpark());
+    }
+}
+
+impl Pool {
+    /// Gives the calling thread an index, by which others rouse it.
+    pub(crate) fn register_thread(&self) -> u32 {
+        let index = self.sleepers.all.take();
+        let thread = thread::current();
+        *self.sleepers.get(index).thread.write() = Some(thread);
+        index
+    }
+
+    pub(crate) fn unregister_thread(&self, index: u32) {
+        self.sleepers.all.give_back(index);
+    }
+
+    /// From now on thread `me` can be roused. With a `line`, that puts it in line for a seat.
+    pub(crate) fn prepare_to_sleep(&self, me: u32, interests: Interests, line: Option<Line>) {
+        // Relaxed: the store below orders these before the rouser's decrements.
+        for count in self.sleepers.counts_of(interests.0) {
+            count.fetch_add(1, Relaxed);
+        }
+        let line = line.map_or(0, |line| line as u32 + 1);
+        // Release: see above.
+        self.sleepers
+            .get(me)
+            .state
+            .store(interests.0 | line << LINE_SHIFT, Release);
+        handshake();
+    }
+
+    /// Takes back `prepare_to_sleep`. Returns false if another thread has roused this one meanwhile.
+    #[must_use]
+    pub(crate) fn cancel_sleep(&self, me: u32) -> bool {
+        self.sleepers.end_sleep(me, u32::MAX, |_| AWAKE).is_some()
+    }
+
+    pub(crate) fn pick_up_seat(&self, me: u32) -> Option<HeldSeat<'_>> {
+        let state = &self.sleepers.get(me).state;
         // Acquire: pairs with `grant`.
         let granted = state.load(Acquire).checked_sub(SEATED)?;
         // Relaxed: nobody else writes a state that is not asleep or in line.
         state.store(AWAKE, Relaxed);
         // SAFETY: `grant` handed the seat over, and the store above makes this the only pick-up.
-        Some(unsafe { seats.accept(granted as u16) })
-    }
-
-    pub(crate) fn unpark(&self, index: u32) {
-        // The lock is let go first, because waking a thread may well preempt this one.
-        let thread = self.record(index).thread.read().clone();
-        thread.inspect(|thread| thread.unpark());
+        Some(unsafe { self.seats.accept(granted as u16) })
     }
 
     /// Whether thread `me` has been roused, and given a seat if it needs one.
     pub(crate) fn may_go_on(&self, me: u32) -> bool {
         // Acquire: pairs with `end_sleep` and `grant`.
-        let state = self.record(me).state.load(Acquire);
+        let state = self.sleepers.get(me).state.load(Acquire);
         state == AWAKE || state >= SEATED
     }
 
@@ -235,9 +241,28 @@ impl Sleepers {
         while !self.may_go_on(me) {
             match limit.checked_sub(start.elapsed()) {
                 Some(left) => park_for(left),
-                None => return !self.cancel(me),
+                None => return !self.cancel_sleep(me),
             }
         }
         true
+    }
+
+    /// Every index that `register_thread` has given out.
+    pub(crate) fn thread_indices(&self) -> std::ops::Range<u32> {
+        self.sleepers.indices()
+    }
+
+    #[inline]
+    pub(crate) fn obligations(&self, thread: u32) -> &Obligations {
+        &self.sleepers.get(thread).obligations
+    }
+
+    /// A new name in the trace, for a loop that thread `me` runs without a slot.
+    pub(crate) fn slotless_key(&self, me: u32) -> Key {
+        let count = &self.sleepers.get(me).slotless_loops;
+        // Relaxed: only this thread uses it.
+        let generation = count.load(Relaxed).checked_add(1).unwrap_or(1);
+        count.store(generation, Relaxed);
+        Key::new(FIRST_SLOTLESS + me, generation)
     }
 }

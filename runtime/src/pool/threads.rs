@@ -1,45 +1,22 @@
-//! Starting, counting and joining the pool's threads (W5).
+//! Counting the pool's threads, and deciding when one starts or retires (W5).
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, PoisonError, mpsc};
-use std::{io, ops::DerefMut};
+use std::ops::DerefMut;
+use std::sync::{PoisonError, Weak, mpsc};
 
-use crate::error::panic_message;
-use crate::exec::Core;
-use crate::exec::unwind::discard;
+use super::Pool;
+use super::sleepers::Interest;
+use super::start::{ThreadBody, ThreadConfig};
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sync::{Mutex, handshake_after_rmw, thread};
 use crate::{BuildError, ThreadRole};
 
-/// What a thread hook is told about its thread.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ThreadInfo {
-    /// Why the thread exists.
-    pub role: ThreadRole,
-    /// Counts from 0 among the threads of that role. It is not a seat index.
-    pub index: usize,
-    /// The thread's name.
-    pub name: String,
-}
-
-pub(crate) type Hook = Arc<dyn Fn(&ThreadInfo) + Send + Sync>;
-
-/// How the user wants threads to be started.
-#[derive(Clone, Default)]
-pub(crate) struct ThreadConfig {
-    pub(crate) name: Option<String>,
-    pub(crate) stack_size: Option<usize>,
-    pub(crate) on_start: Option<Hook>,
-    pub(crate) on_stop: Option<Hook>,
-}
-
 const THREAD: u32 = 1;
 const ASIDE: u32 = 1 << 16;
 
-pub(crate) struct Threads {
-    config: ThreadConfig,
+pub(super) struct Threads {
+    pub(super) config: ThreadConfig,
+    pub(super) body: Weak<dyn ThreadBody>,
     /// Workers and stand-ins, and above them how many have stepped aside. Relaxed throughout: it
     /// guards no data, and both counts change in one word, so starting and retiring cannot cross.
     census: AtomicU32,
@@ -57,10 +34,11 @@ struct Handles {
 }
 
 impl Threads {
-    pub(crate) fn new(config: ThreadConfig, workers: usize) -> Self {
+    pub(super) fn new(config: ThreadConfig, body: Weak<dyn ThreadBody>, workers: usize) -> Self {
         let census = AtomicU32::new(workers as u32 * THREAD);
         Self {
             config,
+            body,
             census,
             busy: AtomicU32::new(0),
             handles: Mutex::new(Handles::default()),
@@ -72,51 +50,34 @@ impl Threads {
     }
 
     /// The workers and stand-ins that have not stepped aside.
-    pub(crate) fn available(&self) -> usize {
+    pub(super) fn available(&self) -> usize {
         available(self.census.load(Relaxed))
     }
 
-    pub(crate) fn count_aside(&self) {
+    pub(super) fn count_aside(&self) {
         self.census.fetch_add(ASIDE, Relaxed);
     }
 
-    pub(crate) fn count_back(&self) {
+    pub(super) fn count_back(&self) {
         self.census.fetch_sub(ASIDE, Relaxed);
     }
 
-    /// For a thread that leaves at shutdown.
-    pub(crate) fn count_gone(&self) {
-        self.census.fetch_sub(THREAD, Relaxed);
-    }
-
-    pub(crate) fn count_busy(&self) {
+    pub(super) fn count_busy(&self) {
         // Relaxed: until it is seen, the work that woke the thread keeps a shutdown waiting.
         self.busy.fetch_add(1, Relaxed);
     }
 
     /// Returns whether no thread of the pool is busy now. Ends with a handshake.
-    pub(crate) fn count_resting(&self) -> bool {
+    pub(super) fn count_resting(&self) -> bool {
         // SeqCst: releases the thread's work to `all_resting`, and is the write of the handshake.
         let was_last = self.busy.fetch_sub(1, SeqCst) == 1;
         handshake_after_rmw();
         was_last
     }
 
-    pub(crate) fn all_resting(&self) -> bool {
+    pub(super) fn all_resting(&self) -> bool {
         // Acquire: pairs with `count_resting`, so that what those threads queued is visible.
         self.busy.load(Acquire) == 0
-    }
-
-    /// Joins every thread, also those that start meanwhile.
-    pub(crate) fn join_all(&self) {
-        let next = || {
-            let mut handles = self.handles();
-            handles.retired.pop().or_else(|| handles.live.pop())
-        };
-        while let Some(handle) = next() {
-            // Jobs and hooks cannot unwind a thread, so there is no panic to pass on.
-            let _ = handle.join();
-        }
     }
 }
 
@@ -124,9 +85,7 @@ fn available(census: u32) -> usize {
     (census % ASIDE).saturating_sub(census / ASIDE) as usize
 }
 
-type Report = mpsc::Sender<Result<(), BuildError>>;
-
-impl Core {
+impl Pool {
     /// Starts the workers and idle workers, and waits until each is set up.
     pub(crate) fn start_threads(&self) -> Result<(), BuildError> {
         let (report, reports) = mpsc::channel();
@@ -170,7 +129,7 @@ impl Core {
         match self.start_thread(ThreadRole::StandIn, index, None) {
             Ok(handle) => self.threads.handles().live.push(handle),
             // As at the thread limit: the seat waits for a thread that comes back.
-            Err(_) => self.threads.count_gone(),
+            Err(_) => self.count_gone(),
         }
     }
 
@@ -199,106 +158,33 @@ impl Core {
         retires
     }
 
-    fn start_thread(
-        &self,
-        role: ThreadRole,
-        index: usize,
-        report: Option<Report>,
-    ) -> Result<thread::JoinHandle<()>, BuildError> {
-        let config = &self.threads.config;
-        let kind = match role {
-            ThreadRole::StandIn => "stand-in",
-            ThreadRole::IdleWorker => "idle",
-            _ => "worker",
-        };
-        let name = format!("{}-{kind}-{index}", config.name.as_deref().unwrap_or("fw"));
-        let info = ThreadInfo {
-            role,
-            index,
-            name: name.clone(),
-        };
-        let mut builder = thread::Builder::new().name(name.clone());
-        if let Some(bytes) = config.stack_size {
-            builder = builder.stack_size(bytes);
-        }
-        let core = self.to_arc();
+    /// For a thread of the pool that has woken.
+    pub(crate) fn count_busy(&self) {
         self.threads.count_busy();
-        builder
-            .spawn(move || core.thread_main(&info, report))
-            .map_err(|cause| {
-                self.threads.count_resting();
-                BuildError::Thread { name, cause }
-            })
     }
 
-    fn thread_main(&self, info: &ThreadInfo, report: Option<Report>) {
-        let config = &self.threads.config;
-        // A thread's first use of the recorder sets its role, and the hook may log.
-        let _log = self.recorder.thread_log(info.role);
-        // The hook goes first: it may start threads, which would inherit a lowered priority.
-        let set_up = call_hook(&config.on_start, info).and_then(|()| {
-            if info.role == ThreadRole::IdleWorker {
-                lower_priority()
-            } else {
-                Ok(())
-            }
-        });
-        self.with_pool_thread(info.role, |cx| {
-            if let Some(report) = report {
-                // The builder stops listening at the first error.
-                let _ = report.send(set_up.map_err(|cause| BuildError::Thread {
-                    name: info.name.clone(),
-                    cause,
-                }));
-            }
-            cx.serve();
-        });
-        // The panic hook has printed it, and there is nobody else to tell.
-        let _ = call_hook(&config.on_stop, info);
+    /// For a thread of the pool that sleeps or ends. The last to do so rouses a shutdown.
+    pub(crate) fn count_resting(&self) {
+        if self.threads.count_resting() {
+            self.rouse_all(Interest::Quiet);
+        }
     }
-}
 
-fn call_hook(hook: &Option<Hook>, info: &ThreadInfo) -> io::Result<()> {
-    let Some(hook) = hook else { return Ok(()) };
-    catch_unwind(AssertUnwindSafe(|| hook(info))).map_err(|payload| {
-        let cause = io::Error::other(format!(
-            "its start hook panicked: {}",
-            panic_message(&*payload)
-        ));
-        discard(payload);
-        cause
-    })
-}
+    /// For a thread that leaves at shutdown, or that the OS refused to start.
+    pub(crate) fn count_gone(&self) {
+        // Relaxed: see `census`.
+        self.threads.census.fetch_sub(THREAD, Relaxed);
+    }
 
-/// Gives the calling thread the lowest priority that the OS has.
-fn lower_priority() -> io::Result<()> {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    let lowered = {
-        use thread_priority::{
-            NormalThreadSchedulePolicy::Idle, ThreadPriority, ThreadSchedulePolicy,
+    /// Joins every thread, also those that start meanwhile.
+    pub(crate) fn join_threads(&self) {
+        let next = || {
+            let mut handles = self.threads.handles();
+            handles.retired.pop().or_else(|| handles.live.pop())
         };
-        let thread = thread_priority::thread_native_id();
-        thread_priority::set_thread_priority_and_policy(
-            thread,
-            ThreadPriority::Min,
-            ThreadSchedulePolicy::Normal(Idle),
-        )
-    };
-    #[cfg(windows)]
-    let lowered = thread_priority::set_winapi_thread_priority(
-        thread_priority::thread_native_id(),
-        thread_priority::WinAPIThreadPriority::Idle,
-    );
-    #[cfg(target_vendor = "apple")]
-    let lowered =
-        thread_priority::set_current_thread_priority(thread_priority::ThreadPriority::Min);
-    #[cfg(not(any(
-        target_os = "linux",
-        target_os = "android",
-        windows,
-        target_vendor = "apple"
-    )))]
-    let lowered: Result<(), _> = Err(io::ErrorKind::Unsupported);
-    lowered
-        .map_err(|error| io::Error::other(format!("its priority could not be lowered: {error:?}")))
+        while let Some(handle) = next() {
+            // Jobs and hooks cannot unwind a thread, so there is no panic to pass on.
+            let _ = handle.join();
+        }
+    }
 }

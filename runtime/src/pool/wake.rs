@@ -9,10 +9,10 @@
 //! 3. With no spare thread or no vacant seat, every waiter that could take the item, or step aside
 //!    for it, is roused. Each other thread is running, and looks again when its item ends.
 
-use super::ready::Reach;
+use super::Pool;
 use super::seat::SeatKind;
 use super::sleepers::{Interest, Roused};
-use crate::exec::Core;
+use crate::jobs::route::Runner;
 use crate::jobs::state::Tier;
 use crate::jobs::watchers::Watchers;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -32,7 +32,7 @@ impl Interest {
     }
 }
 
-impl Core {
+impl Pool {
     /// Sees to it that `wanted` threads are looking for items of `tier`, if that many can.
     #[inline(always)]
     pub(crate) fn wake_for(&self, tier: Tier, wanted: i32) {
@@ -59,7 +59,7 @@ impl Core {
     }
 
     /// Returns whether `wanted` workers are now searching.
-    pub(crate) fn ensure_searchers(&self, wanted: i32) -> bool {
+    pub(super) fn ensure_searchers(&self, wanted: i32) -> bool {
         // Relaxed: the caller has passed a handshake, as each searcher does when it stops.
         let searching = self.searching.load(Relaxed);
         (searching..wanted)
@@ -69,7 +69,7 @@ impl Core {
     /// Wakes threads for whatever is ready. The caller has passed a handshake.
     pub(crate) fn wake_for_all_ready(&self, wanted: i32) {
         for tier in [Tier::Frame, Tier::Background] {
-            if self.may_wake_for(tier) && self.has_ready(tier, Reach::All) {
+            if self.may_wake_for(tier) && self.has_ready(tier, Runner::Any) {
                 self.wake_sleepers_for(tier, wanted);
             }
         }
@@ -80,9 +80,7 @@ impl Core {
     pub(crate) fn try_start_searching(&self) -> bool {
         // Relaxed: too low a count only costs a wake-up.
         self.searching
-            .fetch_update(Relaxed, Relaxed, |n| {
-                (n < self.limits.spinners).then_some(n + 1)
-            })
+            .fetch_update(Relaxed, Relaxed, |n| (n < self.spinners).then_some(n + 1))
             .is_ok()
     }
 

@@ -1,5 +1,5 @@
-//! Rules T and W4 again, for a seat that is running job after job from a long queue. It then has a
-//! loop of its own, and entries in its inbox.
+//! Rules T and W4 again, for a seat that is running job after job from a long queue. It then has
+//! entries in its inbox.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 

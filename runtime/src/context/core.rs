@@ -1,0 +1,164 @@
+//! The state that all of a scheduler's threads share.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use framewise_trace::format::Settings;
+
+use super::cx::Cx;
+use super::probe::CoreProbe;
+use crate::jobs::failures::Failures;
+use crate::jobs::group::Group;
+use crate::jobs::key::Key;
+use crate::jobs::state::{Flags, State, Tier};
+use crate::jobs::store::SlotStore;
+use crate::lockfree::Slab;
+use crate::pool::start::{NewThread, ThreadBody, ThreadConfig};
+use crate::pool::{Limits, OTHER_THREADS, Pool};
+use crate::recorder::{Probe, Recorder, RecorderConfig, Ticks};
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::{BuildError, JobError};
+
+pub(crate) struct Core {
+    /// Tells this scheduler's handles from another's.
+    pub(crate) id: u64,
+    pub(crate) recorder: Recorder,
+    pub(crate) slots: SlotStore,
+    pub(crate) groups: Slab<Group>,
+    pub(crate) failures: Failures,
+    pub(crate) pool: Pool,
+    /// In the clock's own unit.
+    pub(crate) microsecond: Ticks,
+    /// The halves of its joins that a job keeps on offer.
+    pub(crate) offered_halves: i32,
+    /// Both Relaxed throughout: a thread may act on the old value for a moment.
+    guard: AtomicBool,
+    cancelling: AtomicBool,
+    serve: fn(Cx<'_>),
+    this: Weak<Core>,
+    _probe: Arc<CoreProbe>,
+}
+
+impl Core {
+    /// Starts no thread of the pool. Each that starts later spends its life in `serve`.
+    pub(crate) fn new(
+        settings: Settings,
+        threads: ThreadConfig,
+        recorder: RecorderConfig,
+        serve: fn(Cx<'_>),
+    ) -> Result<Arc<Core>, BuildError> {
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+        let limits = Limits {
+            workers: settings.workers as usize,
+            helper_seats: settings.helper_seats as usize,
+            idle_workers: settings.idle_workers as usize,
+            max_threads: settings.max_threads as usize,
+            capacity: settings.capacity as usize,
+        };
+        let probe = Arc::new(CoreProbe::default());
+        let frame_guard = settings.frame_guard;
+        let recorder = Recorder::start(
+            recorder,
+            settings,
+            Arc::downgrade(&probe) as Weak<dyn Probe>,
+        )
+        .map_err(|cause| BuildError::Recorder { cause })?;
+        let core = Arc::new_cyclic(|this: &Weak<Core>| Core {
+            // Relaxed: it only hands out distinct numbers.
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            microsecond: recorder.ticks_in(Duration::from_micros(1)).max(1),
+            recorder,
+            slots: SlotStore::new(limits.capacity, limits.seats() + OTHER_THREADS),
+            groups: Slab::new(if cfg!(loom) { 1 } else { 16 }),
+            failures: Failures::default(),
+            pool: Pool::new(limits, threads, this.clone()),
+            offered_halves: match limits.workers {
+                0 => 0,
+                _ => limits.seats().ilog2() as i32 + 2,
+            },
+            guard: AtomicBool::new(frame_guard),
+            cancelling: AtomicBool::new(false),
+            serve,
+            this: this.clone(),
+            _probe: Arc::clone(&probe),
+        });
+        probe.attach(&core);
+        Ok(core)
+    }
+
+    pub(crate) fn downgrade(&self) -> Weak<Core> {
+        self.this.clone()
+    }
+
+    pub(crate) fn to_arc(&self) -> Arc<Core> {
+        self.this.upgrade().expect("a borrowed core has an owner")
+    }
+
+    #[inline]
+    pub(crate) fn guard_is_on(&self) -> bool {
+        self.guard.load(Relaxed)
+    }
+
+    pub(crate) fn set_guard(&self, on: bool) {
+        self.guard.store(on, Relaxed);
+    }
+
+    /// Cancels the background tier from now on.
+    pub(crate) fn cancel_background(&self) {
+        self.cancelling.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self, state: State) -> bool {
+        // Relaxed: a job that misses the flag for a moment only does a little more work.
+        state.has(Flags::CANCELLED)
+            || (state.tier() == Tier::Background
+                && !state.has(Flags::FORK | Flags::BODILESS)
+                && self.cancelling.load(Relaxed))
+    }
+
+    /// Whether a job must fail without running.
+    #[inline]
+    pub(crate) fn is_skipped(&self, state: State) -> bool {
+        state.has(Flags::POISONED) || self.is_cancelled(state)
+    }
+
+    /// How `key`'s job ended. It has finished.
+    #[inline]
+    pub(crate) fn outcome(&self, key: Key) -> Result<(), JobError> {
+        self.failures
+            .outcome(key, self.slots.get(key.index()))
+            .map_err(|(error, _)| error)
+    }
+
+    #[inline]
+    pub(crate) fn has_failed(&self, key: Key) -> bool {
+        self.slots.get(key.index()).last_failed() >= key.generation() && self.outcome(key).is_err()
+    }
+
+    /// The same as `outcome`, for a caller that passes a failure on to the user.
+    #[inline]
+    pub(crate) fn collect_outcome(&self, key: Key) -> Result<(), JobError> {
+        self.failures
+            .outcome(key, self.slots.get(key.index()))
+            .map_err(|(error, collected)| {
+                collected.set();
+                error
+            })
+    }
+}
+
+impl ThreadBody for Core {
+    fn run(&self, thread: NewThread) {
+        let role = thread.role();
+        // A thread's first use of the recorder sets its role, and the hook may log.
+        let _log = self.recorder.thread_log(role);
+        thread.between_hooks(|report_ready| {
+            self.with_pool_thread(role, |cx| {
+                report_ready();
+                (self.serve)(cx);
+            });
+        });
+    }
+}

@@ -1,0 +1,139 @@
+//! A scheduler as one thread sees it: that thread's seat, and its part of the trace.
+
+use std::cell::Ref;
+
+use framewise_trace::format::{JobId, MarkKind, SpanKind};
+
+use super::core::Core;
+use super::local::Local;
+use crate::jobs::route::Runner;
+use crate::jobs::state::State;
+use crate::pool::obligations::Obligations;
+use crate::pool::seat::{HeldSeat, SeatKind};
+use crate::recorder::Ticks;
+
+/// Only this layer makes one, so `local` is always the calling thread's own for `core`.
+#[derive(Clone, Copy)]
+pub(crate) struct Cx<'a> {
+    pub(crate) core: &'a Core,
+    pub(crate) local: &'a Local,
+    _paired: (),
+}
+
+impl<'a> Cx<'a> {
+    #[inline(always)]
+    pub(super) fn new(core: &'a Core, local: &'a Local) -> Self {
+        Self {
+            core,
+            local,
+            _paired: (),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn seat(self) -> Ref<'a, Option<HeldSeat<'a>>> {
+        self.local.seat.borrow()
+    }
+
+    #[inline]
+    pub(crate) fn seat_index(self) -> Option<u16> {
+        self.seat().as_ref().map(HeldSeat::index)
+    }
+
+    /// `seat` is one of this scheduler's.
+    #[inline]
+    fn sit(self, seat: HeldSeat<'a>) {
+        self.local.last_seat.set(seat.index());
+        // SAFETY: the seat is read back only by `seat` and `stand`, which lend it for no longer
+        // than a `Cx` borrows the core that owns it. Dropping one touches nothing.
+        let seat = unsafe { std::mem::transmute::<HeldSeat<'a>, HeldSeat<'static>>(seat) };
+        self.local.seat.replace(Some(seat));
+    }
+
+    #[inline]
+    pub(crate) fn stand(self) -> Option<HeldSeat<'a>> {
+        self.local.seat.take()
+    }
+
+    /// Returns whether the thread has a seat now.
+    #[inline(always)]
+    pub(crate) fn try_sit(self) -> bool {
+        self.seat().is_some() || self.take_seat()
+    }
+
+    fn take_seat(self) -> bool {
+        self.core
+            .pool
+            .take_seat(self.local.seat_kind, self.local.last_seat.get())
+            .map(|seat| self.sit(seat))
+            .is_some()
+    }
+
+    /// Sits down on the seat that the thread was granted while it stood in line. Returns its index.
+    pub(crate) fn sit_as_granted(self) -> u16 {
+        let seat = self.core.pool.pick_up_seat(self.local.index);
+        let seat = seat.expect("a thread in line wakes only with a seat");
+        let index = seat.index();
+        self.sit(seat);
+        index
+    }
+
+    #[inline]
+    pub(crate) fn is_outside(self) -> bool {
+        self.local.seat_kind == SeatKind::Helper
+    }
+
+    #[inline(always)]
+    pub(crate) fn runner(self) -> Runner {
+        self.core.pool.runner(self.local.seat_kind)
+    }
+
+    /// Whether this kind of thread may run a job in `state` at all.
+    #[inline]
+    pub(crate) fn may_run(self, state: State) -> bool {
+        self.runner().may_run(state.route(), state.tier())
+    }
+
+    /// What the jobs on this thread's stack cannot finish without.
+    #[inline]
+    pub(crate) fn obligations(self) -> &'a Obligations {
+        self.core.pool.obligations(self.local.index)
+    }
+
+    /// The time, if it is being recorded.
+    #[inline]
+    pub(crate) fn recorded_time(self) -> Ticks {
+        if self.local.log.is_some() {
+            self.core.recorder.now()
+        } else {
+            0
+        }
+    }
+
+    pub(crate) fn mark(self, kind: MarkKind) {
+        if let Some(log) = &self.local.log {
+            log.mark(kind, self.core.recorder.now());
+        }
+    }
+
+    pub(crate) fn begin_span(self, kind: SpanKind) {
+        if let Some(log) = &self.local.log {
+            self.local.time_is_fresh.set(false);
+            log.begin_span(kind, self.core.recorder.now());
+        }
+    }
+
+    pub(crate) fn end_span(self, ended_by: Option<JobId>) {
+        if let Some(log) = &self.local.log {
+            self.local.time_is_fresh.set(false);
+            log.end_span(self.core.recorder.now(), ended_by);
+        }
+    }
+
+    /// Sleeps until roused. The thread has prepared to.
+    pub(crate) fn park(self) {
+        self.begin_span(SpanKind::Park);
+        self.core.pool.park(self.local.index);
+        self.end_span(None);
+    }
+}

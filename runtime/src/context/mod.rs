@@ -1,0 +1,20 @@
+//! A scheduler's state: what all threads share ([`Core`]), what each keeps ([`Local`]), and the jobs
+//! on a thread's stack ([`Active`]). [`Cx`] pairs the first two, and every layer below takes one.
+//!
+//! The pointers that tie them together are all followed here, so that those layers need not.
+
+mod active;
+mod core;
+mod cx;
+mod halves;
+mod local;
+mod probe;
+mod search_lists;
+mod spin;
+
+pub(crate) use self::core::Core;
+pub(crate) use active::{Active, Work, with_current};
+pub(crate) use cx::Cx;
+pub(crate) use halves::{Halves, Header, Kind};
+pub(crate) use search_lists::SearchLists;
+pub(crate) use spin::Spin;

@@ -1,0 +1,105 @@
+//! Winning the right to run an item.
+
+use std::ops::Range;
+
+use framewise_trace::format::Source;
+
+use crate::context::Cx;
+use crate::jobs::key::{Entry, Key};
+use crate::jobs::slot::Slot;
+use crate::jobs::state::{Flags, State, Tier};
+use crate::{Priority, graph};
+
+/// A claim on a plain job or on one batch. It must be run, or its job never finishes.
+#[must_use]
+pub(crate) struct Item {
+    pub(crate) key: Key,
+    pub(crate) state: State,
+    /// The batch. It is empty for a plain job, and if others took the last indices first.
+    pub(crate) range: Range<usize>,
+    /// Whether the job has batches left after this one.
+    pub(crate) has_more: bool,
+    pub(crate) source: Source,
+    /// Whether it was taken as the background's share.
+    pub(crate) share: bool,
+    /// Whether the taker got a background place for it.
+    pub(crate) has_place: bool,
+    /// Whether it is a batch of the loop that this thread began.
+    pub(crate) own: bool,
+}
+
+impl Item {
+    #[inline(always)]
+    pub(crate) fn new(key: Key, state: State, source: Source) -> Self {
+        Item {
+            key,
+            state,
+            range: 0..0,
+            has_more: false,
+            source,
+            share: false,
+            has_place: false,
+            own: false,
+        }
+    }
+}
+
+/// Claims an item of the job in slot `index`, if it is ready and `wanted`.
+#[inline(always)]
+fn claim(cx: Cx<'_>, index: u32, source: Source, wanted: impl Fn(State) -> bool) -> Option<Item> {
+    let slot = cx.core.slots.get(index);
+    let state = slot.claim(wanted)?;
+    let key = Key::new(index, state.generation());
+    let mut item = Item::new(key, state, source);
+    if state.has(Flags::PARALLEL) {
+        (item.range, item.has_more) = cut_batch(cx, slot, state);
+    } else if state.tier() == Tier::Background {
+        cx.core.pool.change_backlog(-1);
+    }
+    Some(item)
+}
+
+/// Returns the next batch, and whether there are more.
+#[inline(never)]
+fn cut_batch(cx: Cx<'_>, slot: &Slot, state: State) -> (Range<usize>, bool) {
+    let cut = slot.batches.cut();
+    let skipped = cx.core.is_skipped(state);
+    let (range, left) = slot.batches.take(|remaining| match skipped {
+        true => remaining,
+        false => cut.next_length(remaining, cx.core.pool.seat_count()),
+    });
+
+    if left == 0 {
+        slot.close();
+    }
+    if state.tier() == Tier::Background {
+        cx.core.pool.recount_backlog(slot, left);
+    }
+    (range, left > 0)
+}
+
+/// Claims an item of `key`'s job directly. Its entry in the queues goes stale.
+#[inline]
+pub(crate) fn claim_job(cx: Cx<'_>, key: Key, wanted: impl Fn(State) -> bool) -> Option<Item> {
+    claim(cx, key.index(), Source::Claimed, |state| {
+        state.generation() == key.generation() && wanted(state)
+    })
+}
+
+/// Claims an item by an entry that has left its queue, unless the entry is stale.
+#[inline(never)]
+pub(super) fn claim_entry(
+    cx: Cx<'_>,
+    entry: Entry,
+    source: Source,
+    priority: Priority,
+) -> Option<Item> {
+    let item = claim(cx, entry.index(), source, |state| {
+        entry.matches(state) && state.priority() == priority && cx.may_run(state)
+    })?;
+    // A parallel job has one entry, which each taker puts back for the next.
+    if item.has_more {
+        graph::offer(cx, item.key, item.state, true);
+    }
+    Some(item)
+}

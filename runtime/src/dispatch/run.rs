@@ -1,0 +1,208 @@
+//! Running an item.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use framewise_trace::format::MarkKind;
+
+use super::claim::Item;
+use crate::context::{Cx, Work};
+use crate::graph::{self, Settling};
+use crate::jobs::batches::Cut;
+use crate::jobs::slot::Slot;
+use crate::jobs::state::{Flags, State, Tier};
+use crate::pool::seat::SeatKind;
+use crate::recorder::{ItemStart, Releaser, Ticks};
+
+/// How long a batch that is cut by time should take, in microseconds (G2).
+const TIMED_BATCH: u64 = 100;
+
+/// Runs `item`, for a thread that takes no other after it.
+#[inline]
+pub(crate) fn run_now(cx: Cx<'_>, item: Item) {
+    graph::settling(cx, |cx| run(cx, item));
+}
+
+/// Runs `item`, and finishes its job if it was the last.
+#[inline(never)]
+pub(crate) fn run(cx: Settling<'_>, item: Item) {
+    run_inline(cx, cx.core.slots.get(item.key.index()), item);
+}
+
+#[inline(always)]
+pub(super) fn run_inline(cx: Settling<'_>, slot: &Slot, item: Item) {
+    // The item may take long, so nothing that others wait for may stay put off.
+    let is_fork = item.state.has(Flags::FORK);
+    graph::settle_other_scopes(*cx, slot.scope(item.state));
+    let takes_place =
+        item.state.tier() == Tier::Background && enter_background(*cx, item.has_place);
+    graph::settle_queues(*cx);
+
+    let work = Work {
+        key: Some(item.key),
+        id: Some(item.key.id()),
+        cancelled_with: if is_fork {
+            slot.owner()
+        } else {
+            Some(item.key)
+        },
+        priority: item.state.priority(),
+        frame: slot.frame(),
+        seat_optional: item.own && cx.work().is_none_or(|below| below.seat_optional),
+    };
+    let ended = cx.enter(
+        work,
+        #[inline(always)]
+        |_| run_or_skip(*cx, slot, &item),
+    );
+    if takes_place {
+        cx.local.has_place.set(false);
+        cx.core.pool.free_background_place();
+        cx.local.unsettled.place.set(true);
+    }
+    if item.state.tier() == Tier::Background {
+        cx.core.pool.note_background_progress();
+    }
+    if let Some(at) = ended {
+        graph::finish(cx, slot, item.key, at, Releaser::dependency(item.key.id()));
+    }
+}
+
+/// Returns whether this item is the one that makes the thread count as running background work.
+fn enter_background(cx: Cx<'_>, has_place: bool) -> bool {
+    cx.mark(MarkKind::Backlog(cx.core.pool.backlog()));
+    if cx.local.seat_kind != SeatKind::Worker || cx.local.has_place.replace(true) {
+        return false;
+    }
+    if has_place {
+        // The place that it has just freed is in use again, so there is nothing to offer.
+        cx.local.unsettled.place.set(false);
+    } else {
+        cx.core.pool.force_background_place();
+    }
+    true
+}
+
+/// Returns when the job ended, if it is now the caller's to finish. Its closure is gone then.
+#[inline(always)]
+fn run_or_skip(cx: Cx<'_>, slot: &Slot, item: &Item) -> Option<Ticks> {
+    let parallel = item.state.has(Flags::PARALLEL);
+    let runs = !(cx.core.is_skipped(item.state) || (parallel && item.range.is_empty()));
+    let mut end = if runs {
+        run_recorded(cx, slot, item)
+    } else {
+        cx.recorded_time()
+    };
+    if parallel && !slot.leave() {
+        return None;
+    }
+    if parallel && item.state.tier() == Tier::Background {
+        // Batches recount in no set order, so the last word is said here.
+        cx.core.pool.recount_backlog(slot, 0);
+    }
+    graph::fail_if_skipped(cx, item.key, slot.state());
+    if parallel || !runs {
+        graph::settle(cx);
+        // SAFETY: the closure is still there, and is ours: by rule 3 of the slot for the last
+        // to leave a parallel job, and by rule 2 for a plain one that did not run.
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| unsafe { slot.drop_body() })) {
+            graph::fail_with_panic(cx, item.key, payload);
+        }
+        end = end.max(cx.recorded_time());
+    }
+    Some(end)
+}
+
+#[inline(always)]
+fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> Ticks {
+    let state = item.state;
+    let timed = state.has(Flags::PARALLEL) && matches!(slot.batches.cut(), Cut::Timed(_));
+    let mut start = 0;
+    let log = cx.local.log.as_deref();
+    if let Some(log) = log {
+        let now = match cx.local.time_is_fresh.take() {
+            true => log.latest(),
+            false => cx.core.recorder.now(),
+        };
+        start = now.max(slot.release().0);
+        log.begin_item(
+            start,
+            #[inline(always)]
+            || describe_item(cx, slot, item),
+        );
+    } else {
+        charge_seat(cx, state.tier());
+        if timed {
+            start = cx.core.recorder.now();
+        }
+    }
+
+    // SAFETY: `item` is a claim on a job with a closure, and is run once.
+    let result = catch_unwind(AssertUnwindSafe(|| unsafe {
+        slot.run_body(state, item.range.clone())
+    }));
+
+    let end = if log.is_some() || timed {
+        cx.core.recorder.now()
+    } else {
+        0
+    };
+    if let Some(log) = log {
+        log.end_item(end, result.is_err());
+        cx.local.time_is_fresh.set(true);
+    }
+    if timed {
+        retime(cx, slot, item.range.len(), end.saturating_sub(start));
+    }
+    if let Err(payload) = result {
+        stop_batches(slot, state);
+        graph::fail_with_panic(cx, item.key, payload);
+        cx.local.time_is_fresh.set(false);
+    }
+    end
+}
+
+/// Charges the seat too, since the record holds its debt.
+#[inline(always)]
+fn describe_item(cx: Cx<'_>, slot: &Slot, item: &Item) -> ItemStart {
+    let (seat, debt) = charge_seat(cx, item.state.tier());
+    let (ready, released_by) = slot.release();
+    ItemStart {
+        job: item.key.id(),
+        site: slot.site().expect("a job with a closure has a name"),
+        tag: slot.tag(item.state),
+        priority: item.state.priority(),
+        seat,
+        ready,
+        source: item.source,
+        share: item.share,
+        debt,
+        batch: item.state.has(Flags::PARALLEL),
+        frame: slot.frame(),
+        released_by,
+    }
+}
+
+/// Counts an item in the seat's debt. Returns the seat, and its debt before.
+#[inline(always)]
+pub(super) fn charge_seat(cx: Cx<'_>, tier: Tier) -> (Option<u16>, u8) {
+    cx.seat()
+        .as_ref()
+        .map_or((None, 0), |seat| (Some(seat.index()), seat.charge(tier)))
+}
+
+/// Sizes the next batch from this one. It at most doubles, as the next indices may cost more.
+fn retime(cx: Cx<'_>, slot: &Slot, length: usize, took: Ticks) {
+    let fitting = length as u64 * TIMED_BATCH * cx.core.microsecond / took.max(1);
+    slot.batches.set_cut(Cut::Timed(Cut::size(
+        fitting.min(2 * length as u64) as usize
+    )));
+}
+
+/// Lets no more batches of a failed job start.
+#[cold]
+fn stop_batches(slot: &Slot, state: State) {
+    if state.has(Flags::PARALLEL) {
+        slot.batches.take(|remaining| remaining);
+        slot.close();
+    }
+}

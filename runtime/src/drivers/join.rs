@@ -1,0 +1,176 @@
+//! `join`, at the cost of a few stores.
+//!
+//! The second half of each join in progress sits in its caller's stack frame, in a list that only
+//! the caller's thread sees. A job keeps just a few of them on offer as real jobs: the oldest, which
+//! are the largest. When one is taken, the next is offered. So a deep recursion schedules almost
+//! nothing, and idle threads still always find a large piece. While nobody takes them it offers
+//! fewer, since the offers made grow with the depth to the power of the number kept.
+
+use std::cell::{Cell, UnsafeCell};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::ptr;
+
+use framewise_trace::format::WaitCall;
+
+use crate::context::{Active, Core, Header, Kind, with_current};
+use crate::error::panic_message;
+use crate::jobs::group::Payload;
+use crate::jobs::key::Key;
+use crate::pool::obligations::Target;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::unwind::discard;
+use crate::{dispatch, graph, wait};
+
+#[repr(C)]
+struct Half<B, R> {
+    header: Header,
+    /// Taken by the one thread that runs it.
+    closure: UnsafeCell<ManuallyDrop<B>>,
+    /// Written only by a thread that claimed the half as a job.
+    result: UnsafeCell<MaybeUninit<Result<R, Payload>>>,
+}
+
+impl<B: FnOnce() -> R + Send, R: Send> Half<B, R> {
+    const KIND: &'static Kind = &Kind {
+        run: |header| {
+            // SAFETY: the pointer was made from a whole `Self`, whose owner waits for this job and
+            // touches neither field meanwhile. The claim on the job makes this the only run.
+            let half = unsafe { &*header.cast::<Self>() };
+            // SAFETY: as above.
+            let result = catch_unwind(AssertUnwindSafe(unsafe { half.take_closure() }));
+            let message = result
+                .as_ref()
+                .err()
+                .map(|payload| panic_message(&**payload).to_owned());
+            // SAFETY: as above.
+            unsafe { (*half.result.get()).write(result) };
+            message
+        },
+    };
+
+    /// # Safety
+    /// It is called once, by the thread that is to run the half.
+    #[inline]
+    unsafe fn take_closure(&self) -> B {
+        // SAFETY: the caller has the closure to itself, and it is still there.
+        unsafe { ManuallyDrop::take(&mut *self.closure.get()) }
+    }
+}
+
+#[inline]
+pub(crate) fn join<A, B, RA, RB>(
+    core: &Core,
+    a: A,
+    b: B,
+    at: &'static Location<'static>,
+) -> (RA, RB)
+where
+    A: FnOnce() -> RA,
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    with_current(
+        |current| match current.filter(|active| active.belongs_to(core)) {
+            Some(active) => join_in(active, a, b, at),
+            None => join_from_outside(core, a, b, at),
+        },
+    )
+}
+
+#[cold]
+#[inline(never)]
+fn join_from_outside<A, B, RA, RB>(
+    core: &Core,
+    a: A,
+    b: B,
+    at: &'static Location<'static>,
+) -> (RA, RB)
+where
+    A: FnOnce() -> RA,
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    core.with_cx(|cx| {
+        dispatch::seated(cx, || {
+            cx.enter(cx.inherited_work(), |active| join_in(active, a, b, at))
+        })
+    })
+}
+
+/// `active` is the innermost job.
+#[inline]
+pub(crate) fn join_in<A, B, RA, RB>(
+    active: &Active,
+    a: A,
+    b: B,
+    at: &'static Location<'static>,
+) -> (RA, RB)
+where
+    A: FnOnce() -> RA,
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    let halves = &active.halves;
+    let half = Half::<B, RB> {
+        header: Header {
+            older: halves.newest.get(),
+            key: Cell::new(None),
+            kind: Half::<B, RB>::KIND,
+            at,
+        },
+        closure: UnsafeCell::new(ManuallyDrop::new(b)),
+        result: UnsafeCell::new(MaybeUninit::uninit()),
+    };
+    halves.newest.set(ptr::from_ref(&half).cast());
+    if halves.wanted.load(Relaxed) > 0 {
+        graph::offer_halves(active, false);
+    }
+    let first = catch_unwind(AssertUnwindSafe(a));
+    halves.newest.set(half.header.older);
+
+    let was_taken = match half.header.key.get() {
+        Some(key) => !take_back(active, key),
+        None => {
+            if halves.wanted.load(Relaxed) > 0 {
+                graph::offer_halves(active, false);
+            }
+            false
+        }
+    };
+    let second = || match was_taken {
+        // SAFETY: the job that ran the half wrote its result, and has finished.
+        true => unsafe { (*half.result.get()).assume_init_read() }
+            .unwrap_or_else(|payload| resume_unwind(payload)),
+        // SAFETY: the half was never on offer, or was taken back unclaimed.
+        false => (unsafe { half.take_closure() })(),
+    };
+    match first {
+        Ok(first) => (first, second()),
+        Err(payload) => finish_and_resume(second, payload),
+    }
+}
+
+/// Returns true if nobody had claimed the half. Otherwise it waits for it to finish.
+#[cold]
+fn take_back(active: &Active, key: Key) -> bool {
+    let cx = active.cx();
+    let unclaimed = graph::withdraw(cx, key);
+    graph::renew_offer(active, unclaimed);
+    if !unclaimed {
+        // It fails only for a job that has dependencies, or is on this thread's stack.
+        let waited = wait::until(cx, Target::Job(key), WaitCall::Join);
+        debug_assert!(waited.is_ok());
+    }
+    if active.work.key.is_some() {
+        cx.obligations().truncate(cx.obligations().len() - 1);
+    }
+    unclaimed
+}
+
+/// The second half still runs when the first has panicked, and the first panic is the one resumed (J4).
+#[cold]
+pub(crate) fn finish_and_resume<R>(second: impl FnOnce() -> R, payload: Payload) -> ! {
+    discard(catch_unwind(AssertUnwindSafe(second)));
+    resume_unwind(payload)
+}

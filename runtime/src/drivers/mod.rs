@@ -1,0 +1,21 @@
+//! Whole operations, made from the layers above: what the public API calls, and a worker's life.
+
+mod blocking;
+mod cancel;
+mod checkpoint;
+mod in_turn;
+mod join;
+mod loops;
+mod room;
+mod shutdown;
+mod worker;
+
+pub(crate) use blocking::blocking;
+pub(crate) use cancel::{cancel, cancel_for_shutdown};
+pub(crate) use checkpoint::checkpoint;
+pub(crate) use in_turn::run_in_turn;
+pub(crate) use join::{finish_and_resume, join, join_in};
+pub(crate) use loops::run_loop;
+pub(crate) use room::reserve;
+pub(crate) use shutdown::shut_down;
+pub(crate) use worker::serve;

@@ -1,0 +1,60 @@
+//! Finishing both tiers and ending the threads (J6).
+
+use framewise_trace::format::{SpanKind, Wait, WaitCall};
+
+use crate::context::Cx;
+use crate::dispatch::Tiers;
+use crate::pool::sleepers::{Interest, Interests};
+use crate::sync::thread;
+use crate::{Priority, graph, wait};
+
+pub(crate) fn shut_down(cx: Cx<'_>) {
+    let core = cx.core;
+    if cx.is_in_job() {
+        return shut_down_later(cx);
+    }
+    let priority = Priority::Background;
+    cx.begin_span(SpanKind::Wait(Wait {
+        call: WaitCall::Shutdown,
+        target: None,
+        target_site: None,
+        priority,
+        ended_by: None,
+    }));
+    let _background_awaited = core.pool.await_background();
+    // The pool stays whole while any job runs, since that job may yet need other threads.
+    drain(cx);
+    core.pool.stop_threads();
+    core.pool.join_threads();
+    // A thread that was just waking looked like one at rest, and may have left something.
+    drain(cx);
+    cx.end_span(None);
+    core.recorder.close();
+}
+
+/// Runs items, and sleeps, until no job is running, aside or ready.
+fn drain(cx: Cx<'_>) {
+    let interests = Interests::of(Interest::Quiet).and(Interest::HelperSeat, true);
+    let mut is_quiet = false;
+    while !is_quiet {
+        graph::settling(cx, |cx| while wait::help(cx, Tiers::Both) {});
+        wait::sleep_as_taker(cx, Some(Tiers::Both), interests, |_| {
+            is_quiet = cx.core.pool.is_quiet();
+            is_quiet
+        });
+    }
+}
+
+/// A job cannot wait for itself or for its own thread, so the shutdown happens without it.
+fn shut_down_later(cx: Cx<'_>) {
+    if cx.core.pool.limits().workers == 0 {
+        // There is no other thread, so this one does it once its jobs have returned.
+        return cx.local.on_leaving.set(Some(shut_down));
+    }
+    let core = cx.core.to_arc();
+    let closer = thread::Builder::new().name("fw-shutdown".into());
+    if closer.spawn(move || core.with_cx(shut_down)).is_err() {
+        // The workers still finish all that they can find before they end.
+        cx.core.pool.stop_threads();
+    }
+}

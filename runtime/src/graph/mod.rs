@@ -1,0 +1,25 @@
+//! A job's place in the graph: scheduling it, making it ready, and finishing or failing it.
+//! Nothing here runs a job or waits for one.
+
+mod dependencies;
+mod fail;
+mod finish;
+mod forks;
+mod halves;
+mod ready;
+mod settle;
+mod submit;
+
+pub(crate) use dependencies::{Dependencies, link};
+pub(crate) use fail::{fail, fail_if_skipped, fail_with_panic, name_of};
+pub(crate) use finish::{abandon, finish, finish_now, finish_signal};
+pub(crate) use forks::{begin_forking, publish_fork};
+pub(crate) use halves::{offer_all_halves, offer_halves, renew_offer, withdraw};
+pub(crate) use ready::offer;
+pub(crate) use settle::{
+    Settling, has_reached, settle, settle_before_idling, settle_other_scopes, settle_queues,
+    settling,
+};
+pub(crate) use submit::{
+    NewJob, ScopeRef, overflow, submit, submit_bodiless, submit_fork, submit_held,
+};

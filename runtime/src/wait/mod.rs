@@ -1,0 +1,16 @@
+//! Waiting for a job or a scope, and being useful meanwhile.
+//!
+//! An outside thread that completes something takes any item, like a worker (`taker`). Every other
+//! wait runs only what it needs (`selective`), which it finds by searching backwards (`needs`).
+
+mod cycles;
+mod needs;
+mod progress;
+mod selective;
+mod sleep;
+mod taker;
+mod target;
+
+pub(crate) use progress::{Standstill, standstill};
+pub(crate) use taker::{help, sleep_as_taker};
+pub(crate) use target::{Stuck, for_job, until};

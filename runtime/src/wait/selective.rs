@@ -1,0 +1,149 @@
+//! A wait that runs only what it is waiting for: any wait inside a job, and `complete_only`, `join`
+//! and loops on every thread (W2). Anything else could need a lock that the waiter holds, or keep
+//! it long after its target has finished.
+
+use framewise_trace::format::WaitCall;
+
+use super::cycles::break_cycle;
+use super::needs::{Follow, Needs};
+use super::sleep::sleep_published;
+use super::target::Stuck;
+use crate::context::{Cx, Spin};
+use crate::dispatch::{self, Item};
+use crate::jobs::state::PRIORITIES;
+use crate::pool::background::BackgroundAwaited;
+use crate::pool::obligations::{Obligation, Target};
+use crate::{Priority, graph};
+
+pub(crate) struct Waiter<'a> {
+    pub(super) cx: Cx<'a>,
+    pub(super) target: Target,
+    call: WaitCall,
+    /// A bit for each priority whose queues this wait has left stale entries in.
+    littered: u8,
+    background_awaited: Option<BackgroundAwaited<'a>>,
+}
+
+pub(super) fn wait_selectively(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {
+    let mut waiter = Waiter {
+        cx,
+        target,
+        call,
+        littered: 0,
+        background_awaited: None,
+    };
+    let result = waiter.wait();
+    waiter.tidy();
+    result
+}
+
+impl<'a> Waiter<'a> {
+    fn wait(&mut self) -> Result<(), Stuck> {
+        let cx = self.cx;
+        if matches!(self.target, Target::Job(key) if cx.is_on_stack(key)) {
+            return Err(Stuck);
+        }
+        // Most waits are for a job that is ready, and need no search.
+        while let Some(item) = self.claim_target() {
+            self.run(item);
+        }
+        if graph::has_reached(cx, self.target) {
+            return Ok(());
+        }
+
+        let (mut needs, mut spin) = (Needs::of(cx, self.target), Spin::default());
+        while !graph::has_reached(cx, self.target) {
+            if needs.is_stuck && self.can_fail() {
+                return Err(Stuck);
+            }
+            if let Some(item) = self.claim_target().or_else(|| self.claim_from(&mut needs)) {
+                self.run(item);
+                spin = Spin::default();
+            } else if !needs.discover(Follow::Forks) && !spin.pause(cx.core) {
+                self.sleep(&mut needs)?;
+                spin = Spin::default();
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_fork(&self) -> bool {
+        matches!(self.call, WaitCall::Join | WaitCall::Loop)
+    }
+
+    /// Whether the wait may end before its target has. Those that lend borrows may not.
+    pub(super) fn can_fail(&self) -> bool {
+        !self.is_fork() && self.call != WaitCall::Scope
+    }
+
+    /// A thread's own loop is the one thing that it may run with no seat (J7).
+    fn claim_target(&self) -> Option<Item> {
+        let (cx, own) = (self.cx, self.is_fork());
+        let Target::Job(key) = self.target else {
+            return None;
+        };
+        let item =
+            (cx.try_sit() || own).then(|| dispatch::claim_job(cx, key, |state| cx.may_run(state)));
+        item.flatten().map(|item| Item { own, ..item })
+    }
+
+    fn claim_from(&self, needs: &mut Needs<'a>) -> Option<Item> {
+        let cx = self.cx;
+        cx.try_sit()
+            .then(|| needs.claim(|state| cx.may_run(state)))
+            .flatten()
+    }
+
+    fn run(&mut self, item: Item) {
+        self.littered |= 1 << item.state.priority() as u8;
+        dispatch::run_now(self.cx, item);
+    }
+
+    /// Clears away the entries of what it claimed directly, which would keep others searching.
+    fn tidy(&mut self) {
+        let littered = std::mem::take(&mut self.littered);
+        for priority in PRIORITIES
+            .into_iter()
+            .filter(|&priority| littered >> priority as u8 & 1 == 1)
+        {
+            self.cx
+                .core
+                .pool
+                .trim(priority, self.cx.seat().as_ref(), &self.cx.core.slots);
+        }
+    }
+
+    /// Sleeps until the wait is over or has something to run, unless that is so already.
+    fn sleep(&mut self, needs: &mut Needs<'a>) -> Result<(), Stuck> {
+        let cx = self.cx;
+        self.tidy();
+        graph::settle(cx);
+        // Looked for before this wait is published, so that no other waiter is failed by a cycle
+        // that this one is about to break.
+        if Needs::all_of(cx, self.target).is_stuck && break_cycle(self)? {
+            return Ok(());
+        }
+        if self.background_awaited.is_none() && cx.default_priority() != Priority::Background {
+            self.background_awaited = needs.await_background();
+        }
+
+        // Whatever waits for a job on this stack now waits for the target too.
+        let obligations = cx.obligations().len();
+        cx.any_on_stack(|work| {
+            if let Some(job) = work.key {
+                cx.obligations().push(Obligation {
+                    job,
+                    target: self.target,
+                    forked: false,
+                });
+            }
+            false
+        });
+        let stranded = sleep_published(self, needs);
+        cx.obligations().truncate(obligations);
+
+        let item = stranded.and_then(|key| dispatch::claim_job(cx, key, |_| true));
+        item.into_iter().for_each(|item| self.run(item));
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! Beginning and ending a wait of either kind.
+
+use framewise_trace::format::{JobId, Release, SpanKind, Wait, WaitCall};
+
+use super::selective::wait_selectively;
+use super::taker::wait_as_taker;
+use crate::context::Cx;
+use crate::jobs::key::Key;
+use crate::jobs::state::{Flags, Phase};
+use crate::pool::obligations::Target;
+use crate::unwind::never_unwind;
+use crate::{JobError, dispatch, graph};
+
+/// A wait that can never end (W6).
+pub(crate) struct Stuck;
+
+/// Waits for `key`'s job, and says how it ended.
+pub(crate) fn for_job(cx: Cx<'_>, key: Key, call: WaitCall) -> Result<(), JobError> {
+    match until(cx, Target::Job(key), call) {
+        Ok(()) => cx.core.collect_outcome(key),
+        Err(Stuck) => Err(JobError::Deadlock {
+            job: graph::name_of(cx, key),
+        }),
+    }
+}
+
+/// Waits until `target` has finished. `call` decides what the thread runs meanwhile.
+pub(crate) fn until(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {
+    if graph::has_reached(cx, target) {
+        return Ok(());
+    }
+    never_unwind(|| wait_recorded(cx, target, call))
+}
+
+fn wait_recorded(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {
+    graph::offer_all_halves(cx);
+    let (description, is_combined) = describe_wait(cx, target, call);
+    cx.begin_span(SpanKind::Wait(description));
+    let takes_anything = matches!(
+        call,
+        WaitCall::Complete | WaitCall::Wait | WaitCall::Scope | WaitCall::Run
+    );
+    let result = if !cx.is_in_job() && takes_anything {
+        graph::settling(cx, |cx| {
+            wait_as_taker(cx, target, call, description.priority)
+        });
+        dispatch::leave_scheduler(cx);
+        Ok(())
+    } else {
+        dispatch::seated(cx, || wait_selectively(cx, target, call))
+    };
+    cx.end_span(
+        result
+            .is_ok()
+            .then(|| ended_by(cx, target, is_combined))
+            .flatten(),
+    );
+    result
+}
+
+/// Also returns whether the target only stands for other jobs.
+fn describe_wait(cx: Cx<'_>, target: Target, call: WaitCall) -> (Wait, bool) {
+    let mut wait = Wait {
+        call,
+        target: None,
+        target_site: None,
+        priority: cx.default_priority(),
+        ended_by: None,
+    };
+    let Target::Job(key) = target else {
+        return (wait, false);
+    };
+    let slot = cx.core.slots.get(key.index());
+    let (state, site) = (slot.state(), slot.site());
+    wait.target = Some(key.id());
+    if slot.still_holds(key) {
+        (wait.priority, wait.target_site) = (state.priority(), site.map(|site| site.id()));
+    }
+    (wait, state.has(Flags::BODILESS) && state.is(Phase::Waiting))
+}
+
+fn ended_by(cx: Cx<'_>, target: Target, is_combined: bool) -> Option<JobId> {
+    match target {
+        Target::Scope(key) => cx.core.groups.get(key.index()).last_finished().map(Key::id),
+        Target::Job(key) if !is_combined => Some(key.id()),
+        Target::Job(key) => {
+            // The slot still says what released it, unless another job has been put in it.
+            let slot = cx.core.slots.get(key.index());
+            let (Release::Dependency(job), state) = (slot.release().1.unpack(), slot.state())
+            else {
+                return None;
+            };
+            let unused = state.generation() == key.generation() + 1 && state.is(Phase::Free);
+            (unused || state.generation() == key.generation()).then_some(job)
+        }
+    }
+}
