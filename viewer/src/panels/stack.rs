@@ -183,18 +183,10 @@ fn heading(ui: &mut Ui, preferences: &mut Preferences, section: Section, title: 
 
 /// Shades the times from which events are missing, so that they do not pass for idleness.
 fn losses(painter: &Painter, tracks: &Tracks, trace: &Trace) {
-    let lost = trace
-        .lost()
-        .iter()
-        .filter(|lost| lost.thread.is_some())
-        .map(|lost| (lost.from, lost.to));
-    let damaged = trace.damage().gaps.iter().map(|gap| (gap.from, gap.to));
+    let holes = trace.holes().iter().map(|hole| (hole.start, hole.end));
     let (axis, view) = (tracks.axis, tracks.axis.range());
     let mut missing = vec![false; axis.columns()];
-    for (from, to) in lost
-        .chain(damaged)
-        .filter(|&(from, to)| from <= to && from < view.end && to > view.start)
-    {
+    for (from, to) in holes.filter(|&(from, to)| from <= to && from < view.end && to > view.start) {
         missing[axis.column(from)..=axis.column(to)].fill(true);
     }
     let mut left = axis.screen.min;
