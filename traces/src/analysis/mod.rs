@@ -14,6 +14,7 @@
 //! ```
 
 pub mod budgets;
+mod culprit;
 pub mod diff;
 mod explain;
 pub mod export;

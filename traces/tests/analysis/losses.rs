@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 
+use framewise_trace::analysis::budgets::Budgets;
 use framewise_trace::analysis::{MetricKind, Trace};
 use framewise_trace::format::*;
 
@@ -110,4 +111,14 @@ fn a_pending_job_keeps_any_number_of_dependencies() {
     let file = write_trace(Vec::new(), &Header::default(), &events).unwrap();
     let trace = Trace::read(file.as_slice(), drop).unwrap();
     assert!(trace.pending() == [pending]);
+}
+
+#[test]
+fn a_budget_is_refused_only_for_a_loss_of_what_it_judges() {
+    let text = "version = 1\nwarmup_frames = 0\n[[budget]]\nmetric = \"counter\"\nname = \"draws\"\nmax = 5\n";
+    let budgets: Budgets = text.parse().unwrap();
+    assert!(budgets.check(&trace_with(only(Detail::Logs))).is_ok());
+    let refused = budgets.check(&trace_with(only(Detail::Counters)));
+    let error = refused.unwrap_err().to_string();
+    assert!(error.contains("6 of 10 frames lost events"), "{error}");
 }

@@ -3,6 +3,7 @@
 mod check;
 mod diff;
 mod export;
+mod felt;
 mod files;
 mod game;
 mod reading;

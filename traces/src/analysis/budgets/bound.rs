@@ -51,9 +51,11 @@ impl Bound {
         }
     }
 
-    /// How far `value` is on the wrong side of `limit`.
+    /// How far `value` is on the wrong side of `limit`. What is not a number is endlessly far.
     pub(super) fn excess(self, value: f64, limit: f64) -> f64 {
-        if matches!(self, Bound::Min | Bound::MinMean) {
+        if value.is_nan() {
+            f64::INFINITY
+        } else if matches!(self, Bound::Min | Bound::MinMean) {
             limit - value
         } else {
             value - limit

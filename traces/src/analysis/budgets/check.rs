@@ -1,13 +1,14 @@
 //! Judges a trace. Whatever cannot be judged is an error, and never a pass.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
 use wildmatch::WildMatch;
 
 use super::{Amount, Bound, Budget, BudgetError, Budgets, Check, Gauge, Judgement, WorstFrame};
 use crate::analysis::report::counted;
-use crate::analysis::{FrameInfo, Metric, MetricKind, Stats, Trace};
-use crate::format::Unit;
+use crate::analysis::{FrameInfo, Metric, MetricKind, Trace};
+use crate::format::{Detail, Unit};
 
 /// How many frames a violation names.
 const WORST_FRAMES: usize = 5;
@@ -25,24 +26,26 @@ impl Budgets {
             return Err(BudgetError::new(None, message));
         }
         let warm = warm_frames(trace, self.warmup_frames)?;
-        let frames = self.whole(&warm, absent_frames(&warm), None)?;
+        let frames = self.whole(trace, &warm, absent_frames(&warm), None)?;
+        let excused = match self.excuse_preemption {
+            true => trace.excused(&frames),
+            false => BTreeSet::new(),
+        };
 
+        // Many budgets share their frames, and a long run has many of both.
+        let mut chosen = HashMap::new();
         let mut judgements = Vec::new();
         for budget in &self.budgets {
-            let phased;
-            let frames = match &budget.phase {
-                None => &frames,
-                Some(pattern) => {
-                    phased =
-                        self.whole(&budget.in_phase(pattern, trace, &warm)?, 0, Some(budget))?;
-                    &phased
-                }
+            let choice = (&budget.phase, budget.detail(), budget.gauge.is_time());
+            let positions = match chosen.entry(choice) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.frames_of(budget, trace, &warm, &excused)?),
             };
             match budget.gauge {
-                Gauge::LateFrames => judgements.push(budget.judge_lateness(frames)?),
+                Gauge::LateFrames => judgements.push(budget.judge_lateness(trace, positions)?),
                 Gauge::Metric(kind) => {
-                    for metric in budget.metrics(kind, trace, frames)? {
-                        judgements.extend(budget.judge(metric, frames)?);
+                    for metric in budget.metrics(kind, trace, positions)? {
+                        judgements.extend(budget.judge(metric, trace, positions)?);
                     }
                 }
             }
@@ -52,25 +55,49 @@ impl Budgets {
         Ok(Check {
             frames: frames.len(),
             cut_frames: warm.len() - frames.len(),
+            excused_frames: excused.len(),
             judgements,
         })
+    }
+
+    /// The positions of the frames that a budget holds for.
+    fn frames_of(
+        &self,
+        budget: &Budget,
+        trace: &Trace,
+        warm: &[&FrameInfo],
+        excused: &BTreeSet<u32>,
+    ) -> Result<Vec<u32>, BudgetError> {
+        let (frames, absent) = match &budget.phase {
+            None => (warm.to_vec(), absent_frames(warm)),
+            Some(pattern) => (budget.in_phase(pattern, trace, warm)?, 0),
+        };
+        let whole = self.whole(trace, &frames, absent, Some(budget))?;
+        let mut positions: Vec<_> = whole.iter().map(|frame| frame.position as u32).collect();
+        // A short phase may have no other frame to be judged by.
+        if budget.gauge.is_time() && positions.iter().any(|frame| !excused.contains(frame)) {
+            positions.retain(|frame| !excused.contains(frame));
+        }
+        Ok(positions)
     }
 
     /// The whole ones of `frames`, if they are enough to stand for all.
     fn whole<'t>(
         &self,
+        trace: &Trace,
         frames: &[&'t FrameInfo],
         absent: usize,
         budget: Option<&Budget>,
     ) -> Result<Vec<&'t FrameInfo>, BudgetError> {
+        let detail = budget.and_then(Budget::detail);
         let whole: Vec<_> = frames
             .iter()
             .copied()
-            .filter(|frame| frame.is_whole())
+            .filter(|frame| frame.is_whole() && detail.is_none_or(|kind| !trace.lacks(frame, kind)))
             .collect();
         let all = frames.len().saturating_add(absent);
         let (cut, allowed) = (all - whole.len(), self.max_cut_frames);
-        let scope = if budget.is_some() {
+        let scope = if budget.is_some_and(|budget| budget.phase.is_some()) {
             "the phase"
         } else {
             "the trace"
@@ -115,6 +142,13 @@ fn absent_frames(frames: &[&FrameInfo]) -> usize {
 }
 
 impl Budget {
+    fn detail(&self) -> Option<Detail> {
+        match self.gauge {
+            Gauge::Metric(kind) => kind.detail(),
+            Gauge::LateFrames => None,
+        }
+    }
+
     fn in_phase<'t>(
         &self,
         pattern: &str,
@@ -140,7 +174,7 @@ impl Budget {
         &self,
         kind: MetricKind,
         trace: &'t Trace,
-        frames: &[&FrameInfo],
+        positions: &[u32],
     ) -> Result<Vec<&'t Metric>, BudgetError> {
         let all = trace.metrics().of_kind(kind).iter();
         let Some(noun) = kind.subject() else {
@@ -151,9 +185,13 @@ impl Budget {
             MetricKind::Counter | MetricKind::Occupancy | MetricKind::QueueDelay
         );
         let is_present = |metric: &&Metric| {
-            let mut values = frames.iter().filter_map(|frame| metric.value(frame));
-            values.any(|value| !value.is_nan() && (zero_is_a_value || value != 0.0))
+            let (cells, zeros) = metric.cells_in(positions);
+            zero_is_a_value && cells.len() + zeros > 0 || cells.iter().any(|cell| cell.1 != 0.0)
         };
+        let named = trace.metrics().get(kind, self.name.as_deref());
+        if let Some(metric) = named.filter(is_present) {
+            return Ok(vec![metric]);
+        }
         let present = all
             .clone()
             .filter(is_present)
@@ -207,39 +245,53 @@ impl Budget {
         Err(BudgetError::new(self.line, message))
     }
 
-    fn judge(&self, metric: &Metric, frames: &[&FrameInfo]) -> Result<Vec<Judgement>, BudgetError> {
-        let values = frames
-            .iter()
-            .filter_map(|&frame| Some((frame, metric.value(frame)?)));
-        let Some(stats) = Stats::of(values.clone().map(|(_, value)| value)) else {
+    /// A value that is not a number is past every limit, and makes every statistic one too.
+    fn judge(
+        &self,
+        metric: &Metric,
+        trace: &Trace,
+        positions: &[u32],
+    ) -> Result<Vec<Judgement>, BudgetError> {
+        let (cells, zeros) = metric.cells_in(positions);
+        if cells.len() + zeros == 0 {
             return Err(BudgetError::new(
                 self.line,
                 format!("{metric} has no value in the frames judged"),
             ));
-        };
+        }
+        let is_defined = !cells.iter().any(|cell| cell.1.is_nan());
+        let stats = metric.stats_in(positions).filter(|_| is_defined);
+        let frame = |position: u32| &trace.frames()[position as usize];
         let judge = |&(bound, amount): &(Bound, Amount)| {
             let limit = self.limit(bound, amount, metric.unit())?;
-            let mut judgement = self.judgement(bound, metric.unit(), limit, bound.of(&stats));
+            let actual = stats.map_or(f64::NAN, |stats| bound.of(&stats));
+            let mut judgement = self.judgement(bound, metric.unit(), limit, actual);
             judgement.subject = metric.subject().map(str::to_owned);
-            let past = values
-                .clone()
-                .map(|(frame, value)| (bound.excess(value, limit), frame, value));
-            judgement.name_worst(past.filter(|&(excess, ..)| excess > 0.0), metric.unit());
+            let cell = |&at: &u32| Some((at, metric.value(frame(at))?));
+            // The cells leave out zeros, which matter only if zero is past the limit.
+            let mut values = match bound.excess(0.0, limit) > 0.0 {
+                true => positions.iter().filter_map(cell).collect(),
+                false => cells.clone(),
+            };
+            values.retain(|&(_, value)| bound.excess(value, limit) > 0.0);
+            let past = |(at, value)| (bound.excess(value, limit), frame(at), value);
+            judgement.name_worst(values.into_iter().map(past), metric.unit());
             Ok(judgement)
         };
         self.limits.iter().map(judge).collect()
     }
 
-    fn judge_lateness(&self, frames: &[&FrameInfo]) -> Result<Judgement, BudgetError> {
+    fn judge_lateness(&self, trace: &Trace, positions: &[u32]) -> Result<Judgement, BudgetError> {
+        let frames = positions.iter().map(|&at| &trace.frames()[at as usize]);
         let (bound, amount) = self.limits[0];
-        let late = frames.iter().filter(|frame| frame.late);
+        let late = frames.filter(|frame| frame.late);
         let count = late.clone().count() as f64;
         let (unit, actual) = match amount.unit {
-            Unit::Percent => (Unit::Percent, 100.0 * count / frames.len() as f64),
+            Unit::Percent => (Unit::Percent, 100.0 * count / positions.len() as f64),
             _ => (Unit::Count, count),
         };
         let mut judgement = self.judgement(bound, unit, self.limit(bound, amount, unit)?, actual);
-        let past = late.map(|&frame| (frame.overrun as f64, frame, frame.felt() as f64));
+        let past = late.map(|frame| (frame.overrun as f64, frame, frame.felt() as f64));
         judgement.name_worst(past, Unit::Nanoseconds);
         Ok(judgement)
     }

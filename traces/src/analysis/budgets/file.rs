@@ -25,6 +25,8 @@ struct FileKeys {
     #[serde(default)]
     allow_damage: bool,
     #[serde(default)]
+    excuse_preemption: bool,
+    #[serde(default)]
     budget: Vec<Spanned<BudgetKeys>>,
 }
 
@@ -95,6 +97,7 @@ impl FromStr for Budgets {
             warmup_frames: keys.warmup_frames.0,
             max_cut_frames,
             allow_damage: keys.allow_damage,
+            excuse_preemption: keys.excuse_preemption,
             budgets: budgets.collect::<Result<_, _>>()?,
         })
     }

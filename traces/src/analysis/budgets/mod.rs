@@ -24,11 +24,12 @@ mod outcome;
 use std::{error::Error, fmt};
 
 pub use bound::Bound;
-pub use draft::draft;
+pub use draft::{Draft, draft};
 pub use outcome::{Check, Judgement, WorstFrame};
 
 use super::MetricKind;
 use super::report::printable;
+use crate::format::Unit;
 use amount::Amount;
 
 /// The version of the budget file that this crate writes, and the newest that it reads.
@@ -41,6 +42,7 @@ pub struct Budgets {
     /// The percentage of frames that may have lost events.
     max_cut_frames: f64,
     allow_damage: bool,
+    excuse_preemption: bool,
     budgets: Vec<Budget>,
 }
 
@@ -72,6 +74,14 @@ impl Gauge {
         match self {
             Gauge::Metric(kind) => kind.key(),
             Gauge::LateFrames => "late_frames",
+        }
+    }
+
+    /// Whether it grows when the OS takes the core.
+    fn is_time(self) -> bool {
+        match self {
+            Gauge::Metric(kind) => kind.unit() == Unit::Nanoseconds,
+            Gauge::LateFrames => true,
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Check {
     pub frames: usize,
     /// How many were left out because they lost events.
     pub cut_frames: usize,
+    /// How many of those judged were late by the doing of the OS, and so were held to no limit on time.
+    pub excused_frames: usize,
     /// One for each limit and each name that it matched, the broken ones first.
     pub judgements: Vec<Judgement>,
 }
@@ -128,6 +130,8 @@ impl Check {
         }
         let cut = (self.cut_frames > 0).then(|| counted(self.cut_frames, "frame"));
         report.lines(cut.map(|cut| format!("Warning: lost events left out {cut}.")));
+        let excused = (self.excused_frames > 0).then(|| counted(self.excused_frames, "late frame"));
+        report.lines(excused.map(|late| format!("Excused {late}, in which the OS took the core.")));
         report
     }
 }

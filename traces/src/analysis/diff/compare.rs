@@ -11,6 +11,12 @@ use crate::format::Unit;
 /// A change of time under this part of the median frame is not worth a report, whatever its ratio.
 const NEGLIGIBLE_PART_OF_FRAME: f64 = 0.001;
 
+/// An interval that reaches this far up is too wide to call anything the same.
+const DOUBLING: f64 = 1.0;
+
+/// A rise may be time that moved from elsewhere, if this part of it is missing there.
+const MOVED: f64 = 0.8;
+
 /// With fewer jobs, the median cannot tell the machine's drift from one job's change.
 const LEAST_JOBS_FOR_DRIFT: usize = 4;
 
@@ -25,7 +31,8 @@ struct Row<'r> {
 }
 
 pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> {
-    let measures: BTreeSet<_> = base.iter().flat_map(|run| run.readings.keys()).collect();
+    let runs = base.iter().chain(new);
+    let measures: BTreeSet<_> = runs.flat_map(|run| run.readings.keys()).collect();
     let rows: Vec<_> = measures
         .into_iter()
         .filter_map(|measure| Row::of(measure, base, new))
@@ -56,19 +63,24 @@ pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> 
             .unwrap_or(plain);
         let ([base, new], unit) = (row.centres(), row.readings[0].unit);
         let (change, margin) = (estimate.difference.exp_m1(), estimate.margin(comparisons));
-        let matters = estimate.is_clear(comparisons)
-            && change.abs() > threshold
-            // A job that took less time did not regress, even if the others gained more.
-            && (change > 0.0) == (plain.difference > 0.0)
-            && (unit != Unit::Nanoseconds || (change * base).abs().max((new - base).abs()) > negligible);
-        let verdict = match (matters, row.measure.is_cost()) {
-            (false, _) => Verdict::Same,
-            (true, false) => Verdict::Changed,
-            (true, true) if change > 0.0 => Verdict::Regression,
-            (true, true) => Verdict::Improvement,
-        };
         let interval =
             (estimate.difference - margin).exp_m1()..=(estimate.difference + margin).exp_m1();
+        let (is_clear, is_large) = (estimate.is_clear(comparisons), change.abs() > threshold);
+        let is_slight = unit == Unit::Nanoseconds
+            && (change * base).abs().max((new - base).abs()) <= negligible;
+        // A job that took less time did not regress, even if the others gained more.
+        let is_its_own = (change > 0.0) == (plain.difference > 0.0);
+        let verdict = if !is_clear && (is_large || *interval.end() > DOUBLING) {
+            Verdict::Inconclusive
+        } else if !(is_clear && is_large && is_its_own) {
+            Verdict::Same
+        } else if is_slight || !row.measure.is_cost() {
+            Verdict::Changed
+        } else if change > 0.0 {
+            Verdict::Regression
+        } else {
+            Verdict::Improvement
+        };
         Change {
             measure: row.measure.clone(),
             unit,
@@ -77,6 +89,8 @@ pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> 
             change,
             interval,
             verdict,
+            hitches: None,
+            is_slight,
         }
     };
     let mut changes: Vec<_> = rows.iter().map(judge).collect();
@@ -91,25 +105,47 @@ pub(super) fn changes(base: &[Run], new: &[Run], threshold: f64) -> Vec<Change> 
                 )
             && floor.verdict != Verdict::Same
     });
-    changes.sort_by(|a, b| {
-        a.verdict
-            .cmp(&b.verdict)
-            .then(b.change.abs().total_cmp(&a.change.abs()))
-    });
+    excuse_moved_time(&mut changes, threshold);
     changes
+}
+
+/// Two rises are no regression. A job that starts to declare its sleep moves time into `blocking`.
+/// And where the pace is steady, a timer around the present grows by what the jobs save.
+fn excuse_moved_time(changes: &mut [Change], threshold: f64) {
+    use MetricKind as Kind;
+    let improved = changes.iter().filter(|c| c.verdict == Verdict::Improvement);
+    let saved: Vec<_> = improved
+        .filter(|change| matches!(change.measure.kind, Kind::FrameWork | Kind::JobTime))
+        .map(|change| (change.measure.subject.clone(), change.base - change.new))
+        .collect();
+    let is_paced = changes.iter().any(|change| {
+        (change.measure.kind, change.measure.statistic) == (Kind::FrameInterval, Statistic::P50)
+            && change.change.abs() < threshold / 5.0
+    });
+    for change in changes {
+        let mut sources = saved.iter().filter(|(job, _)| match change.measure.kind {
+            Kind::BlockingTime => *job == change.measure.subject,
+            Kind::Timer | Kind::OutsideJobs => is_paced,
+            _ => false,
+        });
+        let rise = change.new - change.base;
+        if change.verdict == Verdict::Regression && sources.any(|from| from.1 >= MOVED * rise) {
+            change.verdict = Verdict::Changed;
+        }
+    }
 }
 
 impl<'r> Row<'r> {
     /// `None` unless both sides have the measure, in one unit.
     fn of(measure: &'r Measure, base: &[Run], new: &[Run]) -> Option<Row<'r>> {
-        let reading = |run: &Run| run.readings.get(measure).copied();
+        let reading = |run: &Run| run.reading(measure);
         let mut readings: Vec<_> = base.iter().filter_map(reading).collect();
         let base_runs = readings.len();
         readings.extend(new.iter().filter_map(reading));
         let one_unit = readings
             .iter()
             .all(|reading| reading.unit == readings[0].unit);
-        (readings.len() > base_runs && one_unit).then_some(Row {
+        ((1..readings.len()).contains(&base_runs) && one_unit).then_some(Row {
             measure,
             readings,
             base_runs,

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::{error::Error, fmt};
 
+use super::hitches::{self, Hitch};
 use super::noise::{self, Sample};
 use super::{Measure, Options, Statistic};
-use crate::analysis::{FrameInfo, MetricKind, Trace};
+use crate::analysis::{FrameInfo, Metric, MetricKind, Trace};
 use crate::format::{Header, Priority, Unit};
 
 /// A run is cut into this many stretches of frames, to see how steady it was.
@@ -19,6 +20,11 @@ pub struct Run {
     pub(super) cut_frames: usize,
     pub(super) damaged: bool,
     pub(super) readings: BTreeMap<Measure, Reading>,
+    pub(super) hitches: Vec<Hitch>,
+    /// The files and lines of each job and timer that it measured.
+    pub(super) places: BTreeMap<String, BTreeSet<(String, u32)>>,
+    /// The counters that were not a number in some frame.
+    pub(super) undefined: Vec<String>,
 }
 
 /// One measure in one run.
@@ -27,7 +33,7 @@ pub(super) struct Reading {
     pub value: f64,
     pub unit: Unit,
     pub sample: Sample,
-    /// Whether it is the time of a frame job, which follows the speed of the machine.
+    /// Whether it is the time of a frame job or of the frame's thread, which follows the speed of the machine.
     pub follows_machine: bool,
 }
 
@@ -57,55 +63,93 @@ impl Run {
             .iter()
             .filter(|job| job.priority == Priority::Background);
         let background: BTreeSet<_> = background.map(|job| job.name.as_str()).collect();
-        let mut readings = BTreeMap::new();
-        for metric in trace.metrics().all() {
-            let (kind, subject) = (metric.kind(), metric.subject());
-            let values: Vec<_> = frames
-                .iter()
-                .filter_map(|frame| metric.value(frame))
-                .collect();
-            // Changes are ratios, which mean nothing for a counter that goes below zero.
-            let has_ratio = values.iter().all(|value| (0.0..1e200).contains(value));
-            let is_absent = subject.is_some()
-                && (values.is_empty()
-                    || kind != MetricKind::Counter && values.iter().all(|&v| v == 0.0));
-            if !has_ratio || is_absent {
-                continue;
-            }
-            let is_job = kind == MetricKind::JobTime;
-            let follows_machine = is_job && !subject.is_some_and(|job| background.contains(job));
-            for &statistic in Statistic::for_kind(kind) {
-                // How much of a background job falls in one frame is a matter of chance.
-                if statistic == Statistic::Floor && is_job && !follows_machine {
-                    continue;
-                }
-                let (value, unit) = (statistic.of(&values), metric.unit());
-                let blocks = values.chunks(values.len().div_ceil(BLOCKS).max(1));
-                let blocks: Vec<_> = blocks.map(|block| statistic.of(block)).collect();
-                let sample = noise::sample(value, &blocks, unit);
-                let measure = Measure {
-                    kind,
-                    subject: subject.map(str::to_owned),
-                    statistic,
-                };
-                readings.insert(
-                    measure,
-                    Reading {
-                        value,
-                        unit,
-                        sample,
-                        follows_machine,
-                    },
-                );
-            }
-        }
-        Ok(Run {
+        let mut run = Run {
             header: trace.header().clone(),
             frames: frames.len(),
             cut_frames: cut.len(),
             damaged: !trace.damage().is_none(),
-            readings,
-        })
+            readings: BTreeMap::new(),
+            hitches: hitches::in_frames(trace, &frames),
+            places: BTreeMap::new(),
+            undefined: Vec::new(),
+        };
+        let excused = trace.excused(&frames);
+        let positions = frames.iter().map(|frame| frame.position as u32);
+        let positions: Vec<_> = positions.filter(|at| !excused.contains(at)).collect();
+        for metric in trace.metrics().all() {
+            let is_background = metric.kind() == MetricKind::JobTime
+                && metric.subject().is_some_and(|job| background.contains(job));
+            run.measure(metric, &positions, is_background);
+        }
+        let named = run.readings.keys().filter(|measure| measure.has_a_place());
+        let names = named.filter_map(|measure| measure.subject.clone());
+        run.places = names.map(|name| (name, BTreeSet::new())).collect();
+        for site in trace.names.sites().filter(|site| site.line > 0) {
+            if let Some(places) = run.places.get_mut(&site.name) {
+                places.insert((site.file.clone(), site.line));
+            }
+        }
+        Ok(run)
+    }
+
+    fn measure(&mut self, metric: &Metric, positions: &[u32], is_background: bool) {
+        let (kind, subject, unit) = (metric.kind(), metric.subject(), metric.unit());
+        let (cells, zeros) = metric.cells_in(positions);
+        let values = || cells.iter().map(|&(_, value)| value);
+        if values().any(f64::is_nan) {
+            self.undefined.extend(subject.map(str::to_owned));
+        }
+        // Changes are ratios, which mean nothing for a counter that goes below zero.
+        let has_ratio = values().all(|value| (0.0..1e200).contains(&value));
+        let is_absent = subject.is_some()
+            && (cells.len() + zeros == 0
+                || kind != MetricKind::Counter && values().all(|value| value == 0.0));
+        if !has_ratio || is_absent {
+            return;
+        }
+        let blocks = positions.chunks(positions.len().div_ceil(BLOCKS));
+        let mut blocks: Vec<_> = blocks.map(|block| metric.cells_in(block)).collect();
+        blocks.retain(|(cells, zeros)| cells.len() + zeros > 0);
+        let is_computing = matches!(kind, MetricKind::JobTime | MetricKind::OutsideJobs);
+        for &statistic in Statistic::for_kind(kind) {
+            // How much of a background job falls in one frame is a matter of chance.
+            if statistic == Statistic::Floor && is_background {
+                continue;
+            }
+            let value = statistic.of(&cells, zeros);
+            let blocks = blocks.iter().map(|block| statistic.of(&block.0, block.1));
+            let measure = Measure {
+                kind,
+                subject: subject.map(str::to_owned),
+                statistic,
+            };
+            let reading = Reading {
+                value,
+                unit,
+                sample: noise::sample(value, &blocks.collect::<Vec<_>>(), unit),
+                follows_machine: is_computing && !is_background,
+            };
+            self.readings.insert(measure, reading);
+        }
+    }
+
+    /// A job that ran and never blocked did so for no time, so that its first call is a change.
+    pub(super) fn reading(&self, measure: &Measure) -> Option<Reading> {
+        let never_blocked = || {
+            let job_time = Measure {
+                kind: MetricKind::JobTime,
+                ..measure.clone()
+            };
+            let applies =
+                (measure.kind, measure.statistic) == (MetricKind::BlockingTime, Statistic::Typical);
+            (applies && self.readings.contains_key(&job_time)).then(|| Reading {
+                value: 0.0,
+                unit: Unit::Nanoseconds,
+                sample: noise::sample(0.0, &[], Unit::Nanoseconds),
+                follows_machine: false,
+            })
+        };
+        self.readings.get(measure).copied().or_else(never_blocked)
     }
 
     /// The jobs in any of `runs`.

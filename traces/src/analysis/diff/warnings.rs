@@ -70,6 +70,10 @@ pub(super) fn about(base: &[Run], new: &[Run]) -> Vec<String> {
                 counted(damaged, "file")
             ));
         }
+        let undefined: BTreeSet<_> = runs.iter().flat_map(|run| &run.undefined).collect();
+        warnings.extend(undefined.into_iter().map(|counter| {
+            format!("In {side}, the counter \"{counter}\" is not a number in some frames, so such runs do not count for it.")
+        }));
         let starts = runs
             .iter()
             .map(|run| run.header.started_unix_ns)

@@ -1,5 +1,7 @@
 //! The catalogue of metrics.
 
+use crate::format::Unit;
+
 /// What a [`Metric`](super::Metric) measures. `docs/metrics.md` defines each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -55,6 +57,16 @@ impl MetricKind {
             MetricKind::Timer => Some(crate::format::Detail::Timers),
             MetricKind::Counter => Some(crate::format::Detail::Counters),
             _ => None,
+        }
+    }
+
+    /// What its values count. A counter may have another unit.
+    pub(crate) fn unit(self) -> Unit {
+        match self {
+            Self::Items | Self::JobCount | Self::Steals | Self::ShareTakes => Unit::Count,
+            Self::Debt | Self::Backlog | Self::BackgroundItems | Self::Counter => Unit::Count,
+            Self::Occupancy => Unit::Percent,
+            _ => Unit::Nanoseconds,
         }
     }
 

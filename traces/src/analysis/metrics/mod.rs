@@ -43,6 +43,8 @@ pub struct Metric {
     absent: Absent,
     /// The positions of the whole frames.
     whole: Arc<[u32]>,
+    /// Whether `whole` leaves out frames that lost only the events which this counts.
+    is_patchy: bool,
 }
 
 /// The value of a frame that has no cell.
@@ -89,7 +91,8 @@ impl Metrics {
     fn new(trace: &Trace, mut list: Vec<Metric>, counters: Counters) -> Metrics {
         list.extend(collect::of_backlog(trace));
         list.extend(counters.finish(trace));
-        let mut whole_in = HashMap::new();
+        let mut whole_in = HashMap::<_, Arc<[u32]>>::new();
+        let whole_frames = trace.frames().iter().filter(|f| f.is_whole()).count();
         for metric in &mut list {
             let whole = whole_in
                 .entry(metric.kind.detail())
@@ -100,6 +103,7 @@ impl Metrics {
                     frames.map(|frame| frame.position as u32).collect()
                 });
             metric.whole = Arc::clone(whole);
+            metric.is_patchy = whole.len() < whole_frames;
         }
         list.sort_by(|a, b| (a.kind, &a.subject).cmp(&(b.kind, &b.subject)));
         Metrics { list }
@@ -127,20 +131,14 @@ impl Metrics {
 
 impl Metric {
     fn new(kind: MetricKind, subject: Option<&str>, cells: Column) -> Metric {
-        use MetricKind as Kind;
-        let unit = match kind {
-            Kind::Items | Kind::JobCount | Kind::Steals | Kind::ShareTakes => Unit::Count,
-            Kind::Debt | Kind::Backlog | Kind::BackgroundItems | Kind::Counter => Unit::Count,
-            Kind::Occupancy => Unit::Percent,
-            _ => Unit::Nanoseconds,
-        };
         Metric {
             kind,
             subject: subject.map(str::to_owned),
-            unit,
+            unit: kind.unit(),
             cells,
             absent: Absent::Zero,
             whole: Arc::default(),
+            is_patchy: false,
         }
     }
 
@@ -187,9 +185,16 @@ impl Metric {
         Stats::with_zeros(&mut numbers, zeros)
     }
 
-    /// Its values in the frames at these rising positions, and how many zeros it leaves out. So a
+    /// Its values in the whole frames at these rising positions, and how many zeros it leaves out. So a
     /// job that ran in few frames costs little.
-    pub(crate) fn cells_in(&self, mut positions: &[u32]) -> (Vec<(u32, f64)>, usize) {
+    pub(crate) fn cells_in(&self, wanted: &[u32]) -> (Vec<(u32, f64)>, usize) {
+        let intact: Vec<_>;
+        let mut positions = wanted;
+        if self.is_patchy {
+            let is_intact = |position: &u32| self.whole.binary_search(position).is_ok();
+            intact = wanted.iter().copied().filter(is_intact).collect();
+            positions = &intact;
+        }
         if self.absent == Absent::Held {
             let cell = |&position: &u32| Some((position, self.at(position)?));
             return (positions.iter().filter_map(cell).collect(), 0);

@@ -37,6 +37,10 @@ impl Names {
         self.sites.get(&id).map(|(site, _)| site)
     }
 
+    pub fn sites(&self) -> impl Iterator<Item = &Site> {
+        self.sites.values().map(|(site, _)| site)
+    }
+
     pub fn of(&self, id: SiteId) -> NameId {
         self.sites.get(&id).map_or(NameId(0), |&(_, name)| name)
     }

@@ -76,6 +76,12 @@ impl Report {
         }
     }
 
+    /// Adds all of another report.
+    #[doc(hidden)]
+    pub fn append(&mut self, other: Report) {
+        self.blocks.extend(other.blocks);
+    }
+
     /// The report in GitHub's Markdown.
     pub fn markdown(&self) -> String {
         let blocks: Vec<_> = self.blocks.iter().map(Block::markdown).collect();

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use framewise_trace::analysis::MetricKind;
-use framewise_trace::analysis::budgets::{self, Budgets, Judgement, WorstFrame};
+use framewise_trace::analysis::budgets::{Budgets, Check, Draft, Judgement, WorstFrame};
+use framewise_trace::analysis::report::Column::{Number, Text};
+use framewise_trace::analysis::report::{Report, counted};
 use serde_json::{Value, json};
 
 use crate::output::{Failure, Form, Outcome, number, say, unit_key};
@@ -13,15 +15,16 @@ use crate::{explain, input};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .fwtrace file
-    trace: PathBuf,
-    /// The TOML file of budgets to hold it against
+    /// One .fwtrace file for each run. Each must keep the budgets
+    #[arg(value_name = "TRACE", required = true)]
+    traces: Vec<PathBuf>,
+    /// The TOML file of budgets to hold them against
     #[arg(long, value_name = "FILE", required_unless_present = "write_budgets")]
     budgets: Option<PathBuf>,
-    /// Write a new budget file that this trace passes
+    /// Write a new budget file that these traces pass
     #[arg(long, value_name = "FILE", conflicts_with_all = ["budgets", "form"])]
     write_budgets: Option<PathBuf>,
-    /// With --write-budgets: how far above this trace to set the limits
+    /// With --write-budgets: how far above the traces to set the limits
     #[arg(long, value_name = "PERCENT", value_parser = input::percentage, default_value = "50%", conflicts_with = "budgets")]
     headroom: f64,
     /// With --write-budgets: leave out the first N frames of a run
@@ -47,35 +50,86 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
 fn judge(args: &Args, path: &Path) -> Result<Outcome, Failure> {
     let file = File::open(path).map_err(|error| Failure::about(path, error))?;
     let budgets = Budgets::read(file).map_err(|error| Failure::about(path, error))?;
-    let check = budgets.check(&input::open(&args.trace)?).map_err(|error| {
-        Failure::about(
-            if error.line().is_some() {
-                path
-            } else {
-                &args.trace
-            },
-            error,
-        )
-    })?;
-    let json = || {
-        let kept = check.judgements.iter().filter(|judgement| judgement.holds);
-        json!({
-            "passed": check.passed(),
-            "violations": check.violations().map(as_json).collect::<Value>(),
-            "kept": kept.map(as_json).collect::<Value>(),
-            "frames": check.frames,
-            "cut_frames": check.cut_frames,
+    let check = |trace: &PathBuf| {
+        let checked = budgets.check(&input::open(trace)?);
+        checked.map_err(|error| match error.line() {
+            None => Failure::about(trace, error),
+            Some(_) if args.traces.len() == 1 => Failure::about(path, error),
+            Some(_) => Failure::about(path, format!("{error}, in {}", trace.display())),
         })
     };
-    args.form.print(json, || check.report())?;
-    Ok(if check.passed() {
+    let checks = args
+        .traces
+        .iter()
+        .map(|trace| Ok((&**trace, check(trace)?)));
+    let checks: Vec<_> = checks.collect::<Result<_, Failure>>()?;
+    args.form.print(|| as_json(&checks), || report(&checks))?;
+    Ok(if checks.iter().all(|(_, check)| check.passed()) {
         Outcome::Fine
     } else {
         Outcome::Worse
     })
 }
 
-fn as_json(judgement: &Judgement) -> Value {
+/// Of several runs, only those that failed are shown in full.
+fn report(checks: &[(&Path, Check)]) -> Report {
+    if let [(_, only)] = checks {
+        return only.report();
+    }
+    let failed: Vec<_> = checks.iter().filter(|run| !run.1.passed()).collect();
+    let (mut report, runs) = (Report::default(), counted(checks.len(), "run"));
+    report.heading(match failed.len() {
+        0 => format!("Passed: all {runs} kept the budgets"),
+        count => format!("Failed: {count} of {runs} broke a budget"),
+    });
+    report.table(
+        [
+            Text("result"),
+            Text("trace"),
+            Number("frames"),
+            Number("cut"),
+            Number("excused"),
+        ],
+        checks.iter().map(|(trace, check)| {
+            [
+                if check.passed() { "ok" } else { "BROKEN" }.to_owned(),
+                trace.display().to_string(),
+                check.frames.to_string(),
+                check.cut_frames.to_string(),
+                check.excused_frames.to_string(),
+            ]
+        }),
+    );
+    for (trace, check) in failed {
+        report.lines([format!("In {}:", trace.display())]);
+        report.append(check.report());
+    }
+    report
+}
+
+fn as_json(checks: &[(&Path, Check)]) -> Value {
+    let judgements = |holds: bool| -> Value {
+        let all = checks.iter().flat_map(|(trace, check)| {
+            let chosen = check
+                .judgements
+                .iter()
+                .filter(move |one| one.holds == holds);
+            chosen.map(|judgement| judgement_json(trace, judgement))
+        });
+        all.collect()
+    };
+    let total = |count: fn(&Check) -> usize| checks.iter().map(|run| count(&run.1)).sum::<usize>();
+    json!({
+        "passed": checks.iter().all(|(_, check)| check.passed()),
+        "violations": judgements(false),
+        "kept": judgements(true),
+        "frames": total(|check| check.frames),
+        "cut_frames": total(|check| check.cut_frames),
+        "excused_frames": total(|check| check.excused_frames),
+    })
+}
+
+fn judgement_json(trace: &Path, judgement: &Judgement) -> Value {
     let is_job =
         MetricKind::from_key(judgement.metric).and_then(MetricKind::subject) == Some("job");
     let worst = |worst: &WorstFrame| {
@@ -86,6 +140,7 @@ fn as_json(judgement: &Judgement) -> Value {
         })
     };
     json!({
+        "trace": trace.display().to_string(),
         "metric": judgement.metric,
         "job": judgement.subject.as_ref().filter(|_| is_job),
         "name": judgement.subject,
@@ -102,12 +157,12 @@ fn as_json(judgement: &Judgement) -> Value {
 }
 
 fn write_first(args: &Args, path: &Path) -> Result<Outcome, Failure> {
-    let text = budgets::draft(
-        &input::open(&args.trace)?,
-        args.warmup_frames,
-        args.headroom,
-    )
-    .map_err(|error| Failure::about(&args.trace, error))?;
+    let mut draft = Draft::new(args.warmup_frames, args.headroom);
+    for trace in &args.traces {
+        let added = draft.add(&input::open(trace)?);
+        added.map_err(|error| Failure::about(trace, error))?;
+    }
+    let text = draft.text().map_err(|error| Failure(error.to_string()))?;
     create_whole(path, &text).map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => {
             Failure::about(path, "it exists already: remove it, or give another name")

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use framewise_trace::analysis::diff::{Change, Diff, Options, Run, Verdict};
+use framewise_trace::analysis::diff::{Change, Diff, Hitches, Options, Run, Verdict};
 use serde_json::{Value, json};
 
-use crate::input;
 use crate::output::{Failure, Form, Outcome, number, unit_key};
+use crate::{explain, input};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +25,9 @@ pub struct Args {
     /// Compare only the frames of this phase
     #[arg(long, value_name = "NAME")]
     phase: Option<String>,
+    /// Compare a job or timer under its new name, where its source line changed too
+    #[arg(long, value_name = "OLD=NEW", allow_hyphen_values = true)]
+    rename: Vec<String>,
     /// Also list what did not change
     #[arg(long)]
     all: bool,
@@ -36,11 +39,19 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let mut options = Options::default();
     options.threshold = args.threshold.unwrap_or(options.threshold);
     (options.warmup_frames, options.phase) = (args.warmup_frames, args.phase);
+    options.renames = args.rename.iter().flat_map(|text| pairs(text)).collect();
     let measure = |path: &PathBuf| {
         Run::of(&input::open(path)?, &options).map_err(|error| Failure::about(path, error))
     };
     let runs = |paths: &[PathBuf]| paths.iter().map(measure).collect::<Result<Vec<_>, _>>();
     let diff = Diff::between(&runs(&args.base)?, &runs(&args.new)?, &options);
+    let is_unused = |text: &&String| !pairs(text).any(|pair| diff.renamed.contains(&pair));
+    if let Some(text) = args.rename.iter().find(is_unused) {
+        return Err(Failure(format!(
+            "--rename {text} matches nothing: give OLD=NEW, with a job or timer of the base runs \
+             and one of the new runs, each only once"
+        )));
+    }
 
     let with = |verdict| -> Value {
         diff.changes
@@ -49,14 +60,17 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             .map(as_json)
             .collect()
     };
+    let renamed = |(old, new): &(String, String)| json!({ "old": old, "new": new });
     let json = || {
         json!({
             "regressions": with(Verdict::Regression),
             "improvements": with(Verdict::Improvement),
             "changed": with(Verdict::Changed),
+            "inconclusive": with(Verdict::Inconclusive),
             "same": with(Verdict::Same),
             "appeared": diff.appeared,
             "vanished": diff.vanished,
+            "renamed": diff.renamed.iter().map(renamed).collect::<Value>(),
             "warnings": diff.warnings,
             "base_runs": diff.base_runs,
             "new_runs": diff.new_runs,
@@ -70,10 +84,19 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     })
 }
 
+/// Each way to read `OLD=NEW`, since a name may hold an equals sign.
+fn pairs(text: &str) -> impl Iterator<Item = (String, String)> {
+    let pair = |(at, _)| (text[..at].to_owned(), text[at + 1..].to_owned());
+    text.match_indices('=').map(pair)
+}
+
 fn as_json(change: &Change) -> Value {
+    let cause = change.hitches.as_ref().and_then(|all| all.cause.as_ref());
+    let hitches =
+        |all: &Hitches| json!({ "base": all.base, "new": all.new, "worst_frame": all.worst_frame });
     json!({
         "metric": change.measure.kind.key(),
-        "job": change.measure.job(),
+        "job": change.measure.job().or(cause.and_then(|cause| cause.job.as_deref())),
         "name": change.measure.subject,
         "statistic": change.measure.statistic.key(),
         "unit": unit_key(change.unit),
@@ -81,5 +104,7 @@ fn as_json(change: &Change) -> Value {
         "new": number(change.new, change.unit),
         "change": change.change,
         "interval": [change.interval.start(), change.interval.end()],
+        "hitches": change.hitches.as_ref().map(hitches),
+        "cause": cause.map(explain::cause_json),
     })
 }
