@@ -85,7 +85,7 @@ pub use recorder::LogAdapter;
 #[cfg(feature = "tracing")]
 pub use recorder::TracingLayer;
 pub use recorder::{
-    Counter, EnteredFrame, FlightRecorder, Frame, Name, Recorder, RecorderReport, Timer,
+    Counter, EnteredFrame, FlightRecorder, Frame, Name, Recorder, RecorderReport, Stream, Timer,
 };
 
 /// A lock that tells the recorder who waited for whom.

@@ -34,6 +34,7 @@ use framewise_trace::format::{self, Hardware, Header, Key, Nanos, Settings, Thre
 
 pub use names::name::Name;
 pub use output::flight::FlightRecorder;
+pub use output::stream::Stream;
 pub use report::RecorderReport;
 pub use writing::frame::{EnteredFrame, Frame};
 pub use writing::instruments::{Counter, Timer};
@@ -53,7 +54,7 @@ use gauges::Census;
 use names::name::cut;
 use output::flight::Flight;
 use output::savers::Savers;
-use output::stream::Stream;
+use output::stream::{self, Streams};
 use profilers::Profilers;
 use settings::ReportHandler;
 use storage::frame_table::FrameTable;
@@ -88,6 +89,8 @@ pub(crate) struct Shared {
     clock: Clock,
     recording: bool,
     settings: Settings,
+    /// As the building thread saw them. A thread that saves may be pinned to one.
+    cores: u32,
     probe: Weak<dyn Probe>,
     lanes: Lanes,
     frames: Arc<FrameTable>,
@@ -98,6 +101,7 @@ pub(crate) struct Shared {
     keys: Mutex<Vec<Key>>,
     profilers: Profilers,
     flight: Option<Flight>,
+    streams: Streams,
     savers: Savers,
     report: ReportHandler,
 }
@@ -111,7 +115,6 @@ impl Recorder {
     ) -> io::Result<Self> {
         let mut config = config.resolve()?;
         let flight = config.flight.take().map(Flight::new).transpose()?;
-        let stream = config.stream.clone().map(Stream::create).transpose()?;
         let clock = Clock::start();
         let profilers = Profilers::start(&config, &clock);
         let (ring_events, ring_frames) = match (config.recording, profilers.any()) {
@@ -126,6 +129,7 @@ impl Recorder {
             clock,
             recording: config.recording,
             settings,
+            cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
             probe,
             lanes: Lanes::new(ring_events),
             frames: Arc::new(FrameTable::new(ring_frames)),
@@ -133,27 +137,21 @@ impl Recorder {
             keys: Mutex::default(),
             profilers,
             flight,
+            streams: Streams::new(),
             savers: Savers::default(),
             report: config.report,
         }));
-        let started = recorder.start_threads(stream);
+        let started = recorder.start_threads(config.stream);
         started.inspect_err(|_| recorder.close())?;
         Ok(recorder)
     }
 
     fn start_threads(&self, stream: Option<Stream>) -> io::Result<()> {
         if let Some(stream) = stream {
-            let recorder = self.clone();
-            let run = move || stream.run(&recorder);
-            self.0.savers.start("framewise-stream", run)?;
+            stream::start(self, stream, 0)?;
         }
         let flight = self.0.flight.as_ref();
         flight.map_or(Ok(()), |flight| flight.start(self))
-    }
-
-    /// Ends the stream, makes the saves that are waiting, and joins the recorder's threads.
-    pub(crate) fn close(&self) {
-        self.0.savers.close();
     }
 
     /// Whether a frame has ended since `time`, and the next is not expected for a while.
@@ -202,8 +200,6 @@ impl Recorder {
         static HARDWARE: std::sync::LazyLock<Hardware> = std::sync::LazyLock::new(|| {
             let mut hardware = Hardware::default();
             hardware.cpu = processor_name().unwrap_or_default();
-            hardware.cores =
-                std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
             hardware.os = env::consts::OS.to_owned();
             hardware.arch = env::consts::ARCH.to_owned();
             hardware
@@ -212,6 +208,7 @@ impl Recorder {
         header.recorder_version = env!("CARGO_PKG_VERSION").to_owned();
         header.started_unix_ns = self.0.clock.started_unix_ns;
         header.hardware = HARDWARE.clone();
+        header.hardware.cores = self.0.cores;
         header.settings = self.0.settings.clone();
         header
     }

@@ -1,9 +1,12 @@
 //! News from the recorder's own threads.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::{fmt, io};
 
 use framewise_trace::format::SaveReason;
+
+use super::Recorder;
 
 /// Something that happened while the recorder wrote a file by itself.
 ///
@@ -11,7 +14,7 @@ use framewise_trace::format::SaveReason;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum RecorderReport {
-    /// The flight recorder saved a trace, or a stream reached its end.
+    /// The flight recorder saved a trace, or a stream completed a file.
     #[non_exhaustive]
     Saved {
         /// The file.
@@ -27,18 +30,28 @@ pub enum RecorderReport {
         /// The cause, with the path in its message.
         error: io::Error,
     },
-    /// A stream has ended, and lacks events because the disk was slow or full.
+    /// A stream lacks events because the disk was slow or full. This comes as soon as any are lost,
+    /// at growing intervals while that goes on, and once more when the stream ends.
     #[non_exhaustive]
     Dropped {
         /// The file.
         path: PathBuf,
-        /// How many. After a failed write this includes all since the last flush that succeeded.
+        /// How many so far, in the whole stream. After a failed write this includes all since the
+        /// last flush that succeeded.
         events: u64,
+    },
+    /// Another stream has the file that was asked for, so this one writes to a file of its own.
+    #[non_exhaustive]
+    Diverted {
+        /// The file that was asked for.
+        wanted: PathBuf,
+        /// The file that is being written.
+        path: PathBuf,
     },
 }
 
 impl RecorderReport {
-    /// Whether something was lost.
+    /// Whether something was lost, or is not where it was meant to be.
     pub fn is_problem(&self) -> bool {
         !matches!(self, Self::Saved { .. })
     }
@@ -51,11 +64,24 @@ impl RecorderReport {
     }
 }
 
+impl Recorder {
+    pub(super) fn report(&self, report: RecorderReport) {
+        // A callback that panics must not end the recording. The panic hook has told of it.
+        let _ = catch_unwind(AssertUnwindSafe(|| (self.0.report)(report)));
+    }
+}
+
 impl fmt::Display for RecorderReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Saved { path, .. } => write!(f, "saved {}", path.display()),
             Self::Failed { error, .. } => error.fmt(f),
+            Self::Diverted { wanted, path } => write!(
+                f,
+                "another stream has {}, so this one records to {}",
+                wanted.display(),
+                path.display()
+            ),
             Self::Dropped { path, events } => write!(
                 f,
                 "{} lacks {events} events, which could not be written in time",

@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{env, fmt, io};
 
 use super::report::RecorderReport;
-use crate::Builder;
 use crate::recorder::output::flight::FlightRecorder;
+use crate::{Builder, Stream};
 
 const DEFAULT_RING_EVENTS: usize = 1 << 15;
 /// A stream must ride out the pauses of its thread and of the disk.
@@ -28,7 +28,7 @@ pub(crate) struct RecorderConfig {
     pub(super) frame_budget: Duration,
     pub(super) ring_events: Option<usize>,
     ring_frames: Option<usize>,
-    pub(super) stream: Option<PathBuf>,
+    pub(super) stream: Option<Stream>,
     pub(super) flight: Option<FlightRecorder>,
     allow_environment: bool,
     pub(super) profilers: bool,
@@ -59,7 +59,7 @@ impl RecorderConfig {
         let allowed = self.allow_environment;
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         if let Some(path) = allowed.then_some(RECORD_VARIABLE).and_then(variable) {
-            self.stream = Some(path.into());
+            self.stream = Some(Stream::redirected(self.stream, path.into()));
             self.recording = true;
         }
         if let Some(folder) = allowed.then_some(HITCHES_VARIABLE).and_then(variable) {
@@ -138,12 +138,18 @@ impl Builder {
         self
     }
 
-    /// Streams the whole run to this file, which is complete once the scheduler is dropped.
+    /// Streams the whole run to this file. It is complete once the scheduler is dropped, the
+    /// process exits, or the stream is [stopped](crate::Recorder::stop_stream).
     ///
     /// A slow or full disk never stalls a frame: events are dropped, counted and
     /// [reported](Self::on_recorder_report).
-    pub fn record_to(mut self, path: impl Into<PathBuf>) -> Self {
-        self.recorder.stream = Some(path.into());
+    pub fn record_to(self, path: impl Into<PathBuf>) -> Self {
+        self.stream(Stream::new(path))
+    }
+
+    /// [`record_to`](Self::record_to), for a stream that rotates.
+    pub fn stream(mut self, stream: Stream) -> Self {
+        self.recorder.stream = Some(stream);
         self
     }
 
@@ -162,8 +168,8 @@ impl Builder {
         self
     }
 
-    /// Receives news of the files that the recorder writes by itself, on the thread that wrote
-    /// them. By default problems are printed to standard error.
+    /// Receives news of the files that the recorder writes by itself, mostly on its own
+    /// threads. By default problems are printed to standard error.
     pub fn on_recorder_report(
         mut self,
         report: impl Fn(RecorderReport) + Send + Sync + 'static,

@@ -95,6 +95,31 @@ fn saves_are_rate_limited_and_skip_phases() {
 }
 
 #[test]
+fn a_long_hitch_is_saved_soon_after_a_slight_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let flight = flight(folder.path())
+        .min_interval(NEVER_LATE)
+        .frames_after(1000);
+    let (jobs, _) = start(0, flight);
+    let start = std::time::Instant::now();
+    late_frame(&jobs, 1, "playing");
+    let far_longer = 2 * start.elapsed() + Duration::from_millis(50);
+    jobs.set_frame_budget(Duration::ZERO);
+    let frame = jobs.begin_frame_numbered(2);
+    std::thread::sleep(far_longer);
+    drop((frame, jobs));
+    let names = file_names(folder.path());
+    assert!(
+        names.len() == 2 && names[1].ends_with("-late-frame-2.fwtrace"),
+        "{names:?}"
+    );
+    assert_eq!(
+        Trace::open(&folder.path().join(&names[0])).frame_numbers(),
+        [1, 2]
+    );
+}
+
+#[test]
 fn the_cap_deletes_the_oldest_of_its_own_files_and_no_others() {
     let folder = tempfile::tempdir().unwrap();
     let oldest = "framewise-0000000000000001-late-frame-1.fwtrace";

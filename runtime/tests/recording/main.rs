@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod adapters;
+mod endings;
 mod flight;
 mod frames;
 mod gauges;
@@ -10,6 +11,7 @@ mod instruments;
 mod items;
 mod memory;
 mod rings;
+mod rotation;
 mod saving;
 mod streaming;
 mod support;

@@ -108,11 +108,62 @@ fn a_closed_pipe_is_an_error() {
 fn a_save_through_a_link_keeps_the_link() {
     let folder = tempfile::tempdir().unwrap();
     let [target, link] = ["target", "link"].map(|name| folder.path().join(name));
-    fs::write(&target, "old").unwrap();
-    std::os::unix::fs::symlink(&target, &link).unwrap();
-    scheduler(0).recorder().save(&link).unwrap();
-    assert!(link.is_symlink());
-    assert_eq!(all!(Trace::open(&target), End).len(), 1);
+    fs::create_dir(folder.path().join("links")).unwrap();
+    std::os::unix::fs::symlink("../target", folder.path().join("links/inner")).unwrap();
+    std::os::unix::fs::symlink("links/inner", &link).unwrap();
+    // The links dangle at first.
+    for items in [1, 2] {
+        let jobs = scheduler(0);
+        run_frame(&jobs, 0, items);
+        jobs.recorder().save(&link).unwrap();
+        assert!(link.is_symlink() && !target.is_symlink());
+        assert_eq!(Trace::open(&target).items("work").len() as u64, items);
+    }
+
+    let ring = folder.path().join("ring");
+    std::os::unix::fs::symlink("ring", &ring).unwrap();
+    assert!(scheduler(0).recorder().save(&ring).is_err() && ring.is_symlink());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_save_keeps_the_permissions_and_the_owner() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.fwtrace");
+    let access = || {
+        fs::metadata(&path)
+            .map(|m| (m.mode(), m.uid(), m.gid()))
+            .unwrap()
+    };
+    fs::write(&path, "old").unwrap();
+    // Only root can.
+    let _ = std::os::unix::fs::chown(&path, Some(1234), Some(1234));
+    for mode in [0o600, 0o666, 0o750] {
+        fs::set_permissions(&path, PermissionsExt::from_mode(mode)).unwrap();
+        let before = access();
+        scheduler(0).recorder().save(&path).unwrap();
+        assert_eq!(access(), before);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_core_count_is_not_that_of_a_pinned_thread_that_saves_first() {
+    if child_folder().is_none() {
+        let folder = tempfile::tempdir().unwrap();
+        assert_passes(&mut own_process(&this_test(), folder.path()));
+        return;
+    }
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let jobs = scheduler(0);
+    // SAFETY: an empty set is all zeroes, and the pointer is valid for the size given.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut set);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
+    }
+    assert_eq!(Trace::of(&jobs).header.hardware.cores as usize, cores);
 }
 
 #[test]

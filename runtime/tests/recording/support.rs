@@ -139,6 +139,11 @@ pub fn child_folder() -> Option<std::path::PathBuf> {
     env::var_os(CHILD_VARIABLE).map(Into::into)
 }
 
+/// The harness names a test's thread after it.
+pub fn this_test() -> String {
+    std::thread::current().name().unwrap().to_owned()
+}
+
 /// Runs one test again in a process of its own, for what is process-wide.
 pub fn own_process(test: &str, folder: &Path) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());

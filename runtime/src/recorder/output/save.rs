@@ -1,27 +1,25 @@
 //! Saving what the rings hold.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use framewise_trace::format::{Event, SaveReason, write_trace};
-use tempfile::NamedTempFile;
 
+use super::disk::failed;
+use super::replace::replace_file;
 use crate::recorder::Recorder;
 use crate::recorder::reading::tap::Tap;
-
-const SCRATCH_PREFIX: &str = ".framewise-";
-const SCRATCH_SUFFIX: &str = ".fwtrace.part";
 
 impl Recorder {
     /// Saves what the rings hold now as a `.fwtrace` file, while jobs go on running.
     ///
-    /// The file is replaced in one step, so a failed save leaves the old one as it was. This takes
-    /// milliseconds: call it from a background job, or use a [`FlightRecorder`](crate::FlightRecorder).
+    /// The file is replaced in one step, so a failed save leaves the old one as it was. Its
+    /// permissions, its owner and symbolic links to it are kept. This takes milliseconds:
+    /// call it from a background job, or use a [`FlightRecorder`](crate::FlightRecorder).
     ///
     /// # Errors
-    /// If recording is off, or the file cannot be written. The error names the path.
+    /// If recording is off, or the file cannot be written or has a stream. The error names the path.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
         let events = self.everything();
@@ -60,37 +58,4 @@ impl Recorder {
         }
         Ok(Tap::new(&self.0, 0).finish(SaveReason::Requested))
     }
-}
-
-/// Says what could not be done to which path, and keeps the error's kind.
-pub(crate) fn failed(action: &str, path: &Path, error: &io::Error) -> io::Error {
-    let message = format!("cannot {action} {}: {error}", path.display());
-    io::Error::new(error.kind(), message)
-}
-
-/// Puts what `write` writes at `path`, whole or not at all.
-pub(crate) fn replace_file(
-    path: &Path,
-    write: impl FnOnce(&mut File) -> io::Result<()>,
-) -> io::Result<()> {
-    // Renaming onto a link, a pipe or a device would destroy it rather than write to it.
-    if fs::metadata(path).is_ok_and(|target| !target.is_file()) {
-        return write(&mut File::create(path)?);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let mut file = scratch_file_in(path.parent().unwrap_or(&path))?;
-    write(file.as_file_mut())?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|e| e.error)
-}
-
-/// A hidden file with ordinary permissions, which is deleted unless it is persisted.
-pub(crate) fn scratch_file_in(folder: &Path) -> io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(SCRATCH_PREFIX).suffix(SCRATCH_SUFFIX);
-    builder.make_in(folder, |path| File::create_new(path))
-}
-
-pub(crate) fn is_scratch_name(name: &str) -> bool {
-    name.starts_with(SCRATCH_PREFIX) && name.ends_with(SCRATCH_SUFFIX)
 }

@@ -80,6 +80,12 @@ impl LaneReader {
         self.lane.definition()
     }
 
+    /// How many records have been overwritten since the last read.
+    pub(crate) fn overwritten(&self) -> u64 {
+        let lost = |ring: &Ring, next| ring.copy(next..next).first - next;
+        lost(&self.lane.items, self.items.next) + lost(&self.lane.notes, self.notes.next)
+    }
+
     /// What is open is copied before the rings, so a record that ends meanwhile may be seen twice,
     /// but is never missed.
     pub(crate) fn copy(&mut self, cut: Option<Ticks>) -> LaneCopy {

@@ -55,10 +55,29 @@ impl<'a> Tap<'a> {
         self.take_events()
     }
 
+    /// What has ended since the last read, and what is open. That comes again once it has ended.
+    pub(crate) fn read_with_open(&mut self) -> Vec<Event> {
+        self.read_rings(Some(Ticks::MAX));
+        self.take_events()
+    }
+
+    /// How many events the next read will find lost, at least.
+    pub(crate) fn overwritten(&mut self) -> u64 {
+        self.meet_new_lanes();
+        let frames = (self.recorder.frames.oldest()).saturating_sub(self.next_frame);
+        let lanes = self.lanes.iter().map(|(reader, _)| reader.overwritten());
+        frames + lanes.sum::<u64>()
+    }
+
     /// The rest of the trace, cut at this moment on every thread. What is running is left open.
-    pub(crate) fn finish(mut self, reason: SaveReason) -> Vec<Event> {
+    pub(crate) fn finish(self, reason: SaveReason) -> Vec<Event> {
+        let now = self.recorder.clock.now();
+        self.finish_at(now, reason)
+    }
+
+    /// The same, for a moment that has passed and that no earlier read went beyond.
+    pub(crate) fn finish_at(mut self, cut: Ticks, reason: SaveReason) -> Vec<Event> {
         let clock = &self.recorder.clock;
-        let cut = clock.now();
         self.read_rings(Some(cut));
         if let Some(probe) = self.recorder.probe.upgrade() {
             let pending = probe.pending(&|ticks| clock.nanos(ticks.min(cut)));
@@ -69,13 +88,17 @@ impl<'a> Tap<'a> {
         self.take_events()
     }
 
+    fn meet_new_lanes(&mut self) {
+        for lane in self.recorder.lanes.all().drain(self.lanes.len()..) {
+            self.lanes.push((LaneReader::new(lane, self.since), None));
+        }
+    }
+
     fn read_rings(&mut self, cut: Option<Ticks>) {
         let recorder = self.recorder;
         // Frames are read first and given last, so that each follows all of its own events.
         let frames = self.read_frames(cut);
-        for lane in recorder.lanes.all().drain(self.lanes.len()..) {
-            self.lanes.push((LaneReader::new(lane, self.since), None));
-        }
+        self.meet_new_lanes();
         // Decoding is slow, so it waits until every ring has been copied.
         let copy = |(reader, _): &mut (LaneReader, _)| reader.copy(cut);
         let copies: Vec<_> = self.lanes.iter_mut().map(copy).collect();
@@ -108,6 +131,11 @@ impl<'a> Tap<'a> {
             }
             match (lookup, cut) {
                 (Lookup::Found(frame), None) if frame.end.is_some() => frames.push(frame),
+                (Lookup::Found(frame), Some(Ticks::MAX)) if frame.end.is_none() => {
+                    self.open_frames.push(sequence);
+                    frames.push(frame);
+                }
+                (Lookup::Busy, Some(Ticks::MAX)) => self.open_frames.push(sequence),
                 (Lookup::Found(_) | Lookup::Busy, None) => self.open_frames.push(sequence),
                 (Lookup::Found(frame), Some(cut)) if frame.start > cut => {}
                 (Lookup::Found(frame), Some(cut)) => frames.push(Summary {
@@ -123,7 +151,9 @@ impl<'a> Tap<'a> {
                 thread: None,
                 count: lost,
                 from: 0,
-                to: clock.nanos(oldest_kept.or(cut).unwrap_or_else(|| clock.now())),
+                to: clock.nanos(
+                    oldest_kept.unwrap_or_else(|| clock.now().min(cut.unwrap_or(Ticks::MAX))),
+                ),
             }));
         }
         frames

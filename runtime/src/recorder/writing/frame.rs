@@ -52,6 +52,11 @@ impl Recorder {
     }
 
     fn begin(&self, number: Option<u64>) -> Frame {
+        if let Some(flight) = &self.0.flight
+            && self.0.frames.begun() == 0
+        {
+            flight.first_frame_begins();
+        }
         let log = self.engine_log();
         let (thread, start) = self.frame_boundary(log.as_ref());
         log.inspect(|log| self.0.census.take(&self.0, log, false));

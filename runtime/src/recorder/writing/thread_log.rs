@@ -325,6 +325,10 @@ impl Writer {
         }
     }
 
+    pub(crate) fn is_in_job(&self) -> bool {
+        self.running_item().is_some()
+    }
+
     /// The innermost running item, and its level in the stack.
     fn running_item(&self) -> Option<(usize, Record)> {
         self.stack_the_draft();

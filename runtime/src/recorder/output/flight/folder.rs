@@ -2,14 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 use framewise_trace::format::SaveReason;
 
-use super::Trigger;
-use crate::recorder::output::save::{failed, is_scratch_name, scratch_file_in};
+use super::{FlightRecorder, Trigger};
+use crate::recorder::Recorder;
+use crate::recorder::output::disk::failed;
+use crate::recorder::output::replace::{is_scratch_name, scratch_file_in};
+use crate::recorder::report::RecorderReport;
 
-const KINDS: [&str; 4] = ["late", "stall", "panic", "request"];
+const KINDS: [&str; 6] = ["late", "stall", "panic", "crash", "exit", "request"];
 /// A half-written file this old was left by a process that was killed during a save.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
@@ -25,22 +28,41 @@ pub(super) fn prepare(folder: &Path) -> io::Result<PathBuf> {
 }
 
 /// `framewise-<Unix time in microseconds>-<kind>-frame-<number>.fwtrace`, which sorts by age.
-pub(super) fn file_name(trigger: &Trigger) -> String {
-    let [late, stall, panic, request] = KINDS;
-    let kind = match trigger.reason {
-        SaveReason::LateFrame(_) => late,
-        SaveReason::Stalled(_) => stall,
-        SaveReason::Panic => panic,
-        _ => request,
-    };
-    let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-    match trigger.frame {
-        Some(frame) => format!("framewise-{time:016}-{kind}-frame-{}.fwtrace", frame.number),
-        None => format!("framewise-{time:016}-{kind}.fwtrace"),
+pub(super) struct FileName {
+    micros: u128,
+    kind: &'static str,
+    frame: Option<u64>,
+}
+
+impl FileName {
+    pub(super) fn now(trigger: &Trigger) -> Self {
+        let [late, stall, panic, crash, exit, request] = KINDS;
+        Self {
+            micros: UNIX_EPOCH.elapsed().unwrap_or_default().as_micros(),
+            kind: match trigger.reason {
+                SaveReason::LateFrame(_) => late,
+                SaveReason::Stalled(_) => stall,
+                SaveReason::Panic => panic,
+                SaveReason::Crash => crash,
+                SaveReason::Exit => exit,
+                _ => request,
+            },
+            frame: trigger.frame.map(|frame| frame.number),
+        }
     }
 }
 
-/// Whether `file_name` could have given this name. A trace that someone has renamed is theirs.
+impl fmt::Display for FileName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "framewise-{:016}-{}", self.micros, self.kind)?;
+        if let Some(number) = self.frame {
+            write!(f, "-frame-{number}")?;
+        }
+        f.write_str(".fwtrace")
+    }
+}
+
+/// Whether a [`FileName`] could be this. A trace that someone has renamed is theirs.
 fn is_ours(name: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
     let stem = name.strip_suffix(".fwtrace").unwrap_or_default();
@@ -58,8 +80,17 @@ fn is_abandoned(name: &str, metadata: &fs::Metadata) -> bool {
     is_scratch_name(name) && age() > Some(ABANDONED_AFTER)
 }
 
-/// Deletes our oldest files, never `newest`, until ours add up to at most `max_bytes`.
-pub(super) fn prune(folder: &Path, newest: &Path, max_bytes: u64) -> io::Result<()> {
+/// Deletes our oldest files until ours fit the cap. `newest` is spared, or else the newest there.
+pub(super) fn keep_to_cap(recorder: &Recorder, settings: &FlightRecorder, newest: Option<&Path>) {
+    let prune = || prune(&settings.folder, newest, settings.max_bytes);
+    if let Err(error) = recorder.0.savers.disk.during(prune) {
+        let path = settings.folder.clone();
+        let error = failed("delete old traces from", &path, &error);
+        recorder.report(RecorderReport::Failed { path, error });
+    }
+}
+
+fn prune(folder: &Path, newest: Option<&Path>, max_bytes: u64) -> io::Result<()> {
     let mut ours = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -73,7 +104,8 @@ pub(super) fn prune(folder: &Path, newest: &Path, max_bytes: u64) -> io::Result<
     }
     ours.sort();
     let mut total: u64 = ours.iter().map(|(_, bytes)| bytes).sum();
-    for (path, bytes) in ours.iter().filter(|(path, _)| path != newest) {
+    let newest = newest.or(ours.last().map(|(path, _)| &**path));
+    for (path, bytes) in ours.iter().filter(|(path, _)| Some(&**path) != newest) {
         if total <= max_bytes {
             break;
         }

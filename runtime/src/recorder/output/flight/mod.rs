@@ -1,28 +1,35 @@
 //! The flight recorder: saves the frames around a hitch, a stall or a panic by itself.
 
 mod folder;
-mod panic_hook;
+mod panics;
 mod rate_limit;
+mod saving;
 mod stalls;
 mod watcher;
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::thread::Thread;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_queue::ArrayQueue;
 use framewise_trace::format::{Nanos, SaveReason};
 
-use crate::recorder::Recorder;
+use super::disk::failed;
+use super::ending::{self, Ending};
 use crate::recorder::names::name::Name;
 use crate::recorder::names::site::Site;
+use crate::recorder::report::RecorderReport;
 use crate::recorder::storage::frame_table::Summary;
+use crate::recorder::{Recorder, Ticks};
+use panics::Panics;
 use rate_limit::RateLimit;
 
 /// More saves than this are never waiting for their turn.
 const MAX_WAITING_SAVES: usize = 64;
+/// A trace starts this much before its first frame, to have each thread's usage from before it.
+const LEAD_IN: Duration = Duration::from_millis(1);
 
 /// Settings for saving a trace of each hitch, stall and panic, off the frame thread.
 ///
@@ -99,7 +106,8 @@ impl FlightRecorder {
 
     /// Whether to save when any thread panics, also under `panic = "abort"`. It is on by default.
     ///
-    /// This adds a panic hook, which first calls the one that was set before.
+    /// This adds a panic hook, which calls the one that was set before. A thread that panics
+    /// waits for the save, unless it is in a job, where the process is sure to survive.
     pub fn on_panic(mut self, on: bool) -> Self {
         self.on_panic = on;
         self
@@ -127,6 +135,8 @@ struct Trigger {
     reason: SaveReason,
     /// The frame that the trace is about. There is none before the first frame.
     frame: Option<Summary>,
+    /// When the trace ends, if that is not when it is saved.
+    cut: Option<Ticks>,
 }
 
 /// A running flight recorder.
@@ -135,7 +145,7 @@ pub(crate) struct Flight {
     triggers: ArrayQueue<Trigger>,
     watcher: OnceLock<Thread>,
     late_frames: RateLimit,
-    panics: RateLimit,
+    panics: Panics,
 }
 
 impl Flight {
@@ -145,7 +155,7 @@ impl Flight {
             triggers: ArrayQueue::new(MAX_WAITING_SAVES),
             watcher: OnceLock::new(),
             late_frames: RateLimit::new(settings.min_interval),
-            panics: RateLimit::new(settings.min_interval),
+            panics: Panics::new(settings.min_interval),
             settings,
         })
     }
@@ -156,36 +166,83 @@ impl Flight {
         let thread = recorder.0.savers.start("framewise-flight", watch)?;
         self.watcher.get_or_init(|| thread);
         if self.settings.on_panic {
-            panic_hook::watch(recorder);
+            panics::install_hook();
         }
+        ending::watch(recorder);
         Ok(())
+    }
+
+    pub(crate) fn first_frame_begins(&self) {
+        if self.settings.on_panic {
+            self.panics.look_at_hook();
+        }
+    }
+
+    pub(super) fn before_closing(&self, recorder: &Recorder, ending: Ending) {
+        self.panics.before_closing(recorder, self, ending);
+    }
+
+    pub(super) fn failure(&self, error: &io::Error) -> RecorderReport {
+        let path = self.settings.folder.clone();
+        let error = failed("save traces in", &path, error);
+        RecorderReport::Failed { path, error }
     }
 
     /// Called on the frame thread, so it takes no lock and touches no file.
     pub(crate) fn frame_was_late(&self, frame: &Summary, length: Nanos, now: Nanos) {
         if !self.settings.skips(frame) && self.late_frames.allows_hitch(now, length) {
-            self.trigger(Trigger {
-                reason: SaveReason::LateFrame(frame.index()),
-                frame: Some(*frame),
-            });
+            self.trigger(Trigger::about(*frame, SaveReason::LateFrame(frame.index())));
         }
     }
 
     fn trigger(&self, trigger: Trigger) -> bool {
         let queued = self.triggers.push(trigger).is_ok();
+        self.wake_watcher();
+        queued
+    }
+
+    /// If the queue is full, the oldest save gives way.
+    fn insist_on(&self, trigger: Trigger) {
+        let displaced = self.triggers.force_push(trigger);
+        if displaced.is_some_and(|trigger| trigger.reason == SaveReason::Panic) {
+            self.panics.one_is_saved();
+        }
+        self.wake_watcher();
+    }
+
+    fn wake_watcher(&self) {
         if let Some(watcher) = self.watcher.get() {
             watcher.unpark();
         }
-        queued
+    }
+
+    fn is_watcher(&self) -> bool {
+        self.watcher.get().map(Thread::id) == Some(thread::current().id())
+    }
+
+    fn window_start(&self, recorder: &Recorder, trigger: &Trigger) -> Ticks {
+        let first = trigger
+            .frame
+            .and_then(|frame| frame.sequence.checked_sub(self.settings.frames_before))
+            .and_then(|sequence| recorder.0.frames.find(sequence));
+        first.map_or(0, |first| {
+            first.start.saturating_sub(recorder.ticks_in(LEAD_IN))
+        })
     }
 }
 
 impl Trigger {
+    fn about(frame: Summary, reason: SaveReason) -> Self {
+        let (frame, cut) = (Some(frame), None);
+        Self { reason, frame, cut }
+    }
+
     fn in_newest_frame(reason: SaveReason, recorder: &Recorder) -> Self {
         let frames = &recorder.0.frames;
         let mut newest_first = (frames.oldest()..frames.begun()).rev();
         let frame = newest_first.find_map(|sequence| frames.find(sequence));
-        Self { reason, frame }
+        let cut = None;
+        Self { reason, frame, cut }
     }
 }
 
