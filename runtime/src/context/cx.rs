@@ -91,7 +91,10 @@ impl<'a> Cx<'a> {
     /// Whether this kind of thread may run a job in `state` at all.
     #[inline]
     pub(crate) fn may_run(self, state: State) -> bool {
-        self.runner().may_run(state.route(), state.tier())
+        // Most jobs are for anyone but an idle worker, whatever has become of the workers.
+        let is_for_most = Runner::Outside.may_run(state.route(), state.tier());
+        (is_for_most && self.local.seat_kind != SeatKind::Idle)
+            || self.runner().may_run(state.route(), state.tier())
     }
 
     /// What the jobs on this thread's stack cannot finish without.

@@ -87,7 +87,7 @@ pub(crate) fn claim_job(cx: Cx<'_>, key: Key, wanted: impl Fn(State) -> bool) ->
 }
 
 /// Claims an item by an entry that has left its queue, unless the entry is stale.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn claim_entry(
     cx: Cx<'_>,
     entry: Entry,

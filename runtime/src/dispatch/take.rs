@@ -10,7 +10,7 @@ use crate::graph::{self, Settling};
 use crate::jobs::key::{Entry, Key};
 use crate::jobs::route::Runner;
 use crate::jobs::slot::Slot;
-use crate::jobs::state::{State, Tier, priority_at};
+use crate::jobs::state::{Tier, priority_at};
 use crate::pool::continuers::{Continuer, Line};
 use crate::pool::obligations::Target;
 use crate::pool::ready::Hints;
@@ -38,6 +38,15 @@ pub(crate) enum Tiers {
 }
 
 impl Tiers {
+    #[inline(always)]
+    fn frame_hints(self) -> u32 {
+        if self == Tiers::BackgroundOnly {
+            0
+        } else {
+            Hints::FRAME_ITEMS
+        }
+    }
+
     /// What they come to just now, which is never `Guarded`. A job may switch the guard.
     #[inline]
     pub(crate) fn now(self, core: &Core) -> Tiers {
@@ -57,49 +66,75 @@ pub(crate) enum Next {
     HandOver(Continuer),
 }
 
-/// A [`Next`], with the commonest case apart, so that it can get a copy of `run` to itself.
-enum Choice<'a> {
-    /// A plain frame job, claimed, that any thread may run and none need skip.
-    Ordinary(&'a Slot, Key, State, Source),
+/// What came of the take rule.
+enum Chosen {
+    Nothing,
+    /// It was an ordinary job, which has been passed on.
+    Ordinary,
     Other(Next),
 }
 
-/// The take rule.
+/// The take rule. The commonest item, a plain frame job that any thread may run and none need skip,
+/// goes straight to `ordinary`, so that a copy of `run` can be compiled for that case alone.
 #[inline(always)]
-fn choose(cx: Settling<'_>, tiers: Tiers) -> Option<Choice<'_>> {
-    let seat = cx.seat();
-    let seat = seat.as_ref()?;
-    // A job that can continue goes before new ones of its tier (W4).
-    if let Some(continuer) = frame_continuer(*cx) {
-        return Some(Choice::Other(Next::HandOver(continuer)));
-    }
-    // After a long run of frame items, one background item goes first (T4).
-    let hints = may_have(*cx);
+fn choose(cx: Settling<'_>, tiers: Tiers, ordinary: impl FnOnce(&Slot, Item)) -> Chosen {
+    let borrowed = cx.seat();
+    let Some(seat) = borrowed.as_ref() else {
+        return Chosen::Nothing;
+    };
+    let (hints, any_continuer) = (may_have(*cx), cx.core.pool.has_any_continuer());
     let share_is_due = || seat.owes_share() && tiers.now(cx.core) == Tiers::Both;
-    if background_waits(*cx, hints)
-        && share_is_due()
-        && let Some(next) = take_background(cx, seat, true)
-    {
-        return Some(Choice::Other(next));
+
+    if any_continuer || hints > Hints::FRAME_ITEMS {
+        // A job that can continue goes before new ones of its tier (W4).
+        if let Some(continuer) = frame_continuer(*cx) {
+            return Chosen::Other(Next::HandOver(continuer));
+        }
+        // After a long run of frame items, one background item goes first (T4).
+        if share_is_due()
+            && let Some(next) = take_background(cx, seat, true)
+        {
+            return Chosen::Other(next);
+        }
     }
-    // Otherwise the frame priorities take turns (T2), and the background gets what is left (T3).
-    if tiers != Tiers::BackgroundOnly
-        && let Some(choice) = take_frame(*cx, seat, hints)
-    {
-        return Some(choice);
+
+    // The frame priorities take turns (T2). One with nothing ready passes.
+    let mut untried = hints & tiers.frame_hints();
+    while let Some(priority) = whose_turn(seat, untried) {
+        let Some((entry, source)) = pop(*cx, seat, priority) else {
+            untried &= !Hints::of(priority);
+            continue;
+        };
+        let slot = cx.core.slots.get(entry.index());
+        if let Some(state) = slot.claim_ordinary(entry, priority) {
+            // This tells the compiler that it can drop the background's steps.
+            assert!(state.tier() == Tier::Frame);
+            seat.count_frame_item(priority);
+            drop(borrowed);
+            let key = Key::new(entry.index(), state.generation());
+            ordinary(slot, Item::new(key, state, source));
+            return Chosen::Ordinary;
+        }
+        if let Some(item) = claim_entry(*cx, entry, source, priority) {
+            seat.count_frame_item(priority);
+            return Chosen::Other(Next::Run(item));
+        }
     }
+
+    // The background gets what is left (T3).
     if tiers.now(cx.core) == Tiers::FrameOnly {
-        return None;
+        return Chosen::Nothing;
     }
-    take_background(cx, seat, share_is_due()).map(Choice::Other)
+    take_background(cx, seat, share_is_due()).map_or(Chosen::Nothing, Chosen::Other)
 }
 
 /// What the thread's seat should be used for next, if it has one and there is anything.
 pub(crate) fn take(cx: Settling<'_>, tiers: Tiers) -> Option<Next> {
-    Some(match choose(cx, tiers)? {
-        Choice::Ordinary(_, key, state, source) => Next::Run(Item::new(key, state, source)),
-        Choice::Other(next) => next,
-    })
+    let mut ordinary = None;
+    match choose(cx, tiers, |_, item| ordinary = Some(Next::Run(item))) {
+        Chosen::Nothing | Chosen::Ordinary => ordinary,
+        Chosen::Other(next) => Some(next),
+    }
 }
 
 /// Takes and runs one item after another, until there is none or `target` is reached. If the seat
@@ -112,14 +147,16 @@ pub(crate) fn run_items(
     target: Option<Target>,
 ) -> Option<Continuer> {
     while !target.is_some_and(|target| graph::has_reached(*cx, target)) {
-        match choose(cx, tiers)? {
-            // The tier is tested so that the compiler drops the background's steps from this copy.
-            Choice::Ordinary(slot, key, state, source) if state.tier() == Tier::Frame => {
-                run_inline(cx, slot, Item::new(key, state, source));
-            }
-            Choice::Ordinary(..) => unreachable!("an ordinary job is a frame job"),
-            Choice::Other(Next::Run(item)) => run(cx, item),
-            Choice::Other(Next::HandOver(continuer)) => return Some(continuer),
+        match choose(
+            cx,
+            tiers,
+            #[inline(always)]
+            |slot, item| run_inline(cx, slot, item),
+        ) {
+            Chosen::Nothing => break,
+            Chosen::Ordinary => {}
+            Chosen::Other(Next::Run(item)) => run(cx, item),
+            Chosen::Other(Next::HandOver(continuer)) => return Some(continuer),
         }
     }
     None
@@ -143,11 +180,6 @@ fn may_have(cx: Cx<'_>) -> u32 {
         | cx.local.unsettled.at_hand.hint()
 }
 
-#[inline(always)]
-fn background_waits(cx: Cx<'_>, hints: u32) -> bool {
-    hints & Hints::of(Priority::Background) != 0 || cx.core.pool.has_continuer(Line::Background)
-}
-
 /// Among the frame priorities in `hints`, the one whose turn it is, or else the highest.
 #[inline(always)]
 fn whose_turn(seat: &HeldSeat<'_>, hints: u32) -> Option<Priority> {
@@ -166,33 +198,6 @@ fn pop(cx: Cx<'_>, seat: &HeldSeat<'_>, priority: Priority) -> Option<(Entry, So
     cx.core.pool.pop(taker, priority, &cx.core.slots)
 }
 
-#[inline(always)]
-fn take_frame<'a>(cx: Cx<'a>, seat: &HeldSeat<'_>, hints: u32) -> Option<Choice<'a>> {
-    let mut untried = hints & Hints::FRAME_ITEMS;
-    loop {
-        let priority = whose_turn(seat, untried)?;
-        let Some((entry, source)) = pop(cx, seat, priority) else {
-            untried &= !Hints::of(priority);
-            continue;
-        };
-        let slot = cx.core.slots.get(entry.index());
-        let choice = if let Some(state) = slot.claim_ordinary(entry, priority) {
-            Choice::Ordinary(
-                slot,
-                Key::new(entry.index(), state.generation()),
-                state,
-                source,
-            )
-        } else if let Some(item) = claim_entry(cx, entry, source, priority) {
-            Choice::Other(Next::Run(item))
-        } else {
-            continue;
-        };
-        seat.count_taken(priority);
-        return Some(choice);
-    }
-}
-
 #[inline(never)]
 fn take_background(cx: Settling<'_>, seat: &HeldSeat<'_>, share: bool) -> Option<Next> {
     // Only workers are rationed: an outside thread asked for this, and an idle one has no other use.
@@ -206,7 +211,7 @@ fn take_background(cx: Settling<'_>, seat: &HeldSeat<'_>, share: bool) -> Option
     }
     while let Some((entry, source)) = pop(*cx, seat, Priority::Background) {
         if let Some(item) = claim_entry(*cx, entry, source, Priority::Background) {
-            seat.count_taken(Priority::Background);
+            seat.count_found(Priority::Background);
             return Some(Next::Run(Item {
                 share,
                 has_place: limited,

@@ -40,5 +40,5 @@ pub(super) fn offer_inline(cx: Cx<'_>, key: Key, state: State, local: bool) {
     } else {
         1
     };
-    pool.announce(state.priority(), takers);
+    pool.announce(state, takers);
 }

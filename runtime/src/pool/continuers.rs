@@ -77,6 +77,13 @@ impl Pool {
         self.continuers.any(line)
     }
 
+    #[inline(always)]
+    pub(crate) fn has_any_continuer(&self) -> bool {
+        self.has_continuer(Line::Frame)
+            | self.has_continuer(Line::Background)
+            | self.has_continuer(Line::Helper)
+    }
+
     /// Puts thread `me` in `line`, because it can continue.
     pub(crate) fn stand_in_line(&self, me: u32, line: Line) {
         self.sleepers.mark_in_line(me);

@@ -134,11 +134,11 @@ impl Pool {
         handshake_after_rmw();
     }
 
-    /// Makes sure that `takers` threads look for what was just pushed, if that many can.
+    /// Makes sure that `takers` threads look for the job that was just pushed, if that many can.
     #[inline(always)]
-    pub(crate) fn announce(&self, priority: Priority, takers: i32) {
-        self.hints.raise(Hints::of(priority));
-        self.wake_for(Tier::of(priority), takers);
+    pub(crate) fn announce(&self, job: State, takers: i32) {
+        self.hints.raise(Hints::of(job.priority()));
+        self.wake_for(job.tier(), takers);
     }
 
     /// Whether any queue of `priority` has an entry, stale or not.
@@ -192,6 +192,7 @@ impl Pool {
     /// For entries that were out of every queue for a moment, in which a thread may have slept.
     pub(super) fn announce_again(&self, priority: Priority) {
         handshake();
-        self.announce(priority, 1);
+        self.hints.raise(Hints::of(priority));
+        self.wake_for(Tier::of(priority), 1);
     }
 }

@@ -68,13 +68,17 @@ impl HeldSeat<'_> {
         self.owned().turn.get()
     }
 
-    /// Notes that an entry of `priority` has proved good. A stale one uses up no turn.
+    /// Notes that an entry of `priority` has proved good.
     #[inline(always)]
-    pub(crate) fn count_taken(&self, priority: Priority) {
+    pub(crate) fn count_found(&self, priority: Priority) {
         self.queue(priority).misses.set(0);
-        if Tier::of(priority) == Tier::Frame {
-            self.owned().turn.set(self.turn().wrapping_add(1));
-        }
+    }
+
+    /// The same for a frame priority, which uses up a turn. A stale entry does not.
+    #[inline(always)]
+    pub(crate) fn count_frame_item(&self, priority: Priority) {
+        self.count_found(priority);
+        self.owned().turn.set(self.turn().wrapping_add(1));
     }
 }
 
