@@ -24,7 +24,9 @@ pub mod report;
 mod series;
 mod two_cores;
 
-pub use explain::{Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary};
+pub use explain::{
+    Between, Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary,
+};
 pub use metrics::{FrameRate, JobStats, Metric, MetricKind, Metrics, Stats};
 pub use model::{Activity, Entry, EntryId, FrameInfo, Lane, TimerSpan, Trace};
 pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};

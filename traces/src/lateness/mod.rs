@@ -86,13 +86,13 @@ impl Judged<'_> {
         let slot = &self.slots[self.at];
         let over_budget = slot.work.saturating_sub(slot.budget);
         let jitter = (over_budget > 0).then(|| self.vsync_jitter()).flatten();
-        let overran = if jitter.is_some() { 0 } else { over_budget };
-        let missed = match jitter {
-            Some(jitter) => self.fell_behind(slot.budget, jitter).then_some(slot.budget),
-            None => self.missed_period(rough_rhythm),
+        let (overran, missed) = match jitter {
+            Some(jitter) if !self.fell_behind(slot.budget, jitter) => (0, None),
+            _ => (over_budget, self.missed_period(rough_rhythm)),
         };
 
-        let is_certain = overran > 0 || missed.is_some_and(|period| slot.skipped(period));
+        let is_certain =
+            overran > 0 && jitter.is_none() || missed.is_some_and(|period| slot.skipped(period));
         let has_followers = self.slots.len() > self.at + CATCH_UP + 1;
         Verdict {
             overrun: overran.max(missed.map_or(0, |period| slot.length.saturating_sub(period))),
@@ -114,17 +114,12 @@ impl Judged<'_> {
         } = self.slots[self.at];
         if waited > 0 && self.usual(|slot| slot.waited) >= budget / 20 {
             let was_ready = work - waited <= budget;
-            return (was_ready && self.keeps_to(budget, 0.05, 3)).then_some(budget / 2);
+            let is_paced = || self.keeps_to(budget, 0.05, 3) || self.averages(budget);
+            return (was_ready && is_paced()).then_some(budget / 2);
         }
         let has_no_gap = self.usual(|slot| slot.work) >= self.usual(|slot| slot.length) / 10 * 9;
-        // After a late frame, the next may begin anywhere between two refreshes.
-        let before = self.slots[..self.at].last();
-        let jitter = match before.is_some_and(|slot| slot.length / 3 > budget / 2) {
-            true => budget / 2,
-            false => DRIVER_JITTER.min(budget / 2),
-        };
         (has_no_gap && self.keeps_to(budget, 0.005, 8) && !self.is_in_slow_streak())
-            .then_some(jitter)
+            .then_some(DRIVER_JITTER.min(budget / 2))
     }
 
     /// The period that the frame missed, if it broke the loop's rhythm and that matters.
@@ -161,12 +156,34 @@ impl Judged<'_> {
         let slot = &self.slots[self.at];
         let following = self.slots[self.at..].windows(2).take(CATCH_UP);
         let following = following.map_while(|pair| pair.iter().all(|s| s.whole).then(|| &pair[1]));
-        let mut behind = 0;
-        slot.skipped(period)
+        let allowance = self.rest_of_a_miss(period);
+        let mut behind = -i128::from(allowance);
+        slot.skipped(period.saturating_add(allowance))
             || [slot].into_iter().chain(following).all(|slot| {
                 behind += i128::from(slot.length) - i128::from(period);
                 behind > tolerance.into()
             })
+    }
+
+    /// After a late frame, the next may begin between two refreshes. The time until it is back in
+    /// step is part of the same miss.
+    fn rest_of_a_miss(&self, period: Nanos) -> Nanos {
+        let was_late = |slot: &&Slot| {
+            slot.whole && (slot.work - slot.waited > slot.budget || slot.length / 3 > period / 2)
+        };
+        let before = self.slots[..self.at].last().filter(was_late);
+        let past_a_refresh = before.and_then(|slot| slot.length.checked_rem(period));
+        // A little past is only the usual delay in waking.
+        (past_a_refresh.filter(|&past| past > period / 6)).map_or(0, |past| period - past)
+    }
+
+    /// Whether the frames around this one take a period on average. Where the wait comes first in a
+    /// frame, each takes more or less by how its work differs from the last one's.
+    fn averages(&self, period: Nanos) -> bool {
+        let shown = || self.around().filter(|slot| !slot.skipped(period));
+        let (count, total) = (shown().count(), shown().map(|slot| slot.length as f64));
+        let mean = total.sum::<f64>() / count as f64;
+        count >= ENOUGH_TO_TELL && (mean / period as f64 - 1.0).abs() <= 0.05
     }
 
     /// Whether at least `fewest` frames around this one begin on a grid of this period, within
@@ -213,7 +230,7 @@ impl Judged<'_> {
 }
 
 /// Of an even number, the lower of the middle two.
-fn median(values: impl Iterator<Item = Nanos>) -> Option<Nanos> {
+pub(crate) fn median(values: impl Iterator<Item = Nanos>) -> Option<Nanos> {
     let mut values: Vec<_> = values.collect();
     let middle = values.len().checked_sub(1)? / 2;
     Some(*values.select_nth_unstable(middle).1)

@@ -148,6 +148,20 @@ fn a_delay_between_frames_belongs_to_the_earlier_one() {
 }
 
 #[test]
+fn the_wait_may_come_first_in_the_frame() {
+    let (mut game, mut random) = (Loop::default(), fastrand::Rng::with_seed(3));
+    for frame in 0..200 {
+        let work = match frame {
+            60 | 140 => 17.0,
+            59 | 61 | 139 | 141 => 10.0,
+            _ => 4.0 + random.f64() * 8.0,
+        };
+        game.frame(work, PERIOD - game.now % PERIOD, InsideMarked);
+    }
+    assert_eq!(game.late(), [60, 140]);
+}
+
+#[test]
 fn steady_work_over_the_budget_is_late() {
     for work in [16.9, 17.5, 20.0, 2.0 * PERIOD] {
         let mut unpaced = Loop::default();

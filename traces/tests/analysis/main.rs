@@ -9,3 +9,4 @@ mod odd_events;
 mod paths;
 mod script;
 mod summary;
+mod vsync;

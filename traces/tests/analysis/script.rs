@@ -252,7 +252,11 @@ impl Script {
                 Event::Item(item) => (item.thread, item.start, item.end),
                 Event::Frame(frame) => (frame.begin_thread, frame.start, frame.end),
                 Event::Span(span) => {
-                    if let SpanKind::Park | SpanKind::Blocking | SpanKind::External(_) = span.kind {
+                    if let SpanKind::Park
+                    | SpanKind::Blocking
+                    | SpanKind::External(_)
+                    | SpanKind::Pacing(_) = span.kind
+                    {
                         let time = span.start..span.end.unwrap_or(Nanos::MAX);
                         self.absences.push((span.thread, time, true));
                     }
@@ -328,10 +332,11 @@ pub fn assert_covers_the_frame(explanation: &Explanation) {
         assert!(segment.span.time.end > now);
         now = segment.span.time.end;
     }
-    assert_eq!(now, explanation.frame.end);
+    let frame = explanation.frame;
+    assert!(now == frame.end || frame.missed && now == frame.until);
     let blamed: Nanos = explanation.causes.iter().map(|cause| cause.time).sum();
-    assert!(blamed <= explanation.frame.duration());
-    assert!(explanation.span <= explanation.frame.duration());
+    assert!(blamed <= now - frame.start);
+    assert!(explanation.span <= now - frame.start);
 }
 
 /// Checks the worst frame's first cause, and that its cost is within 5% of `millis`.

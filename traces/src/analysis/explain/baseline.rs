@@ -4,9 +4,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 
+use super::between::Reach;
 use super::profile::Profile;
 use crate::analysis::model::{Derived, NameId};
 use crate::analysis::{FrameInfo, Trace};
+use crate::lateness::median;
 
 /// How many ordinary frames make a baseline.
 const NEIGHBOURS: usize = 15;
@@ -27,7 +29,7 @@ const KEPT: usize = 512;
 struct OrdinaryFrames {
     all: Candidates,
     by_phase: HashMap<Option<NameId>, Candidates>,
-    profiles: Mutex<HashMap<usize, Arc<Profile>>>,
+    profiles: Mutex<HashMap<(usize, Reach), Arc<Profile>>>,
 }
 
 #[derive(Debug, Default)]
@@ -60,17 +62,18 @@ impl Derived for OrdinaryFrames {
 }
 
 impl OrdinaryFrames {
-    fn profile(&self, trace: &Trace, position: usize) -> Arc<Profile> {
+    fn profile(&self, trace: &Trace, position: usize, reach: Reach) -> Arc<Profile> {
         let kept = || self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(profile) = kept().get(&position) {
+        if let Some(profile) = kept().get(&(position, reach)) {
             return profile.clone();
         }
-        let profile = Arc::new(Profile::new(trace, &trace.frames()[position], None));
+        let frame = reach.stretch(trace, &trace.frames()[position]);
+        let profile = Arc::new(Profile::new(trace, &frame, None));
         let mut kept = kept();
         if kept.len() >= KEPT {
             kept.clear();
         }
-        kept.insert(position, profile.clone());
+        kept.insert((position, reach), profile.clone());
         profile
     }
 }
@@ -121,15 +124,10 @@ impl Trace {
 }
 
 impl Baseline {
-    pub fn new(trace: &Trace, frame: &FrameInfo) -> Baseline {
-        let profile = |position| trace.derived::<OrdinaryFrames>().profile(trace, position);
-        Baseline(
-            trace
-                .ordinary_frames(frame)
-                .into_iter()
-                .map(profile)
-                .collect(),
-        )
+    pub fn new(trace: &Trace, positions: &[usize], reach: Reach) -> Baseline {
+        let ordinary = trace.derived::<OrdinaryFrames>();
+        let profile = |&position| ordinary.profile(trace, position, reach);
+        Baseline(positions.iter().map(profile).collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -138,10 +136,6 @@ impl Baseline {
 
     /// The median over the ordinary frames; 0 if there are none.
     pub fn usual(&self, value: impl Fn(&Profile) -> u64) -> u64 {
-        let mut values: Vec<_> = self.0.iter().map(|profile| value(profile)).collect();
-        values.sort_unstable();
-        values
-            .get(values.len().saturating_sub(1) / 2)
-            .map_or(0, |&value| value)
+        median(self.0.iter().map(|profile| value(profile))).unwrap_or(0)
     }
 }

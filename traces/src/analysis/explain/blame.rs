@@ -6,6 +6,7 @@ use super::ledger::{Account, Charge, Ledger, background_account};
 use super::off_core::NOTICEABLE;
 use super::path::is_background;
 use super::profile::{Narrow, Profile};
+use super::slack::Slack;
 use crate::analysis::model::{NameId, scale};
 use crate::analysis::{Activity, Entry, FrameInfo, Trace};
 use crate::format::{Nanos, ThreadRole};
@@ -13,8 +14,9 @@ use crate::format::{Nanos, ThreadRole};
 /// A cause that added less than one part in this many of the largest is left out.
 const NEGLIGIBLE: Nanos = 20;
 
-/// An on-time frame that exceeds an ordinary one by less than one part in this many is ordinary.
-const ORDINARY_SPREAD: Nanos = 10;
+/// An on-time frame is unusual if it exceeds an ordinary one by a fifth, and by at least one
+/// part in this many of its budget.
+const WORTH_A_LOOK: Nanos = 10;
 
 /// A job needs this many more items than usual, and half as many again, to count as more work.
 const FEWEST_EXTRA_ITEMS: u64 = 3;
@@ -69,17 +71,33 @@ impl Growth {
 
 pub(super) struct Comparison<'a> {
     pub trace: &'a Trace,
+    /// It ends where the next begins, if the time between them is in question.
     pub frame: &'a FrameInfo,
     pub profile: &'a Profile,
     pub baseline: &'a Baseline,
+    pub slack: Option<Slack>,
 }
 
 impl Comparison<'_> {
-    /// Whether the frame differs from the ordinary ones by no more than they do from each other.
+    /// Whether the frame was on time, and nothing to remark on.
     pub fn is_ordinary(&self) -> bool {
-        let usual = self.baseline.usual(|other| other.duration);
-        let excess = self.profile.duration.saturating_sub(usual);
-        !self.frame.late && !self.frame.open && excess < usual / ORDINARY_SPREAD
+        let usual = self.baseline.usual(|other| self.without_slack(other));
+        let excess = self.without_slack(self.profile).saturating_sub(usual);
+        let least = (usual / 5).max(self.frame.budget / WORTH_A_LOOK);
+        !self.frame.late && !self.frame.open && (excess < least || self.baseline.is_empty())
+    }
+
+    fn without_slack(&self, profile: &Profile) -> Nanos {
+        let wait = self.slack.map(|slack| profile.path.time(slack.account));
+        profile.duration.saturating_sub(wait.unwrap_or(0))
+    }
+
+    /// By how much the frame exceeded an ordinary one, or would have if no wait had given way.
+    fn excess(&self) -> Nanos {
+        let beyond_usual = |time: &dyn Fn(&Profile) -> Nanos| {
+            time(self.profile).saturating_sub(self.baseline.usual(time))
+        };
+        beyond_usual(&|profile| profile.duration).max(beyond_usual(&|p| self.without_slack(p)))
     }
 
     /// The time that each account added, largest first.
@@ -96,7 +114,8 @@ impl Comparison<'_> {
         let mut serial = profile.queueing;
         for (&account, charge) in &profile.path.0 {
             let usual = baseline.usual(|other| other.path.time(account));
-            let excess = charge.time.saturating_sub(usual);
+            let slack = self.slack.filter(|slack| slack.account == account);
+            let excess = (charge.time).saturating_sub(usual.max(slack.map_or(0, |s| s.time)));
             if let (CauseKind::SlowJob, Some(name)) = account {
                 let growth = Growth::new(name, profile, baseline);
                 let grown = growth.beyond_usual(charge.time).min(excess);
@@ -226,8 +245,7 @@ impl Comparison<'_> {
     /// A cause on the path hides the ordinary work beside it, so together the causes may come to
     /// more than the frame's excess. They are then scaled down to it.
     fn rank(&self, added: Ledger) -> Vec<(Account, Charge)> {
-        let usual = self.baseline.usual(|other| other.duration);
-        let (excess, total) = (self.profile.duration.saturating_sub(usual), added.total());
+        let (excess, total) = (self.excess(), added.total());
         let mut ranked: Vec<_> = added.0.into_iter().collect();
         for (_, charge) in &mut ranked {
             charge.time = scale(charge.time, excess.min(total), total);

@@ -1,9 +1,11 @@
 //! Why a frame took as long as it did.
 //!
 //! `path` walks the critical path, `profile` charges its time to accounts, `baseline` does the same
-//! for ordinary frames, `blame` shares out the difference, and `words` puts it in sentences.
+//! for ordinary frames, `blame` shares out the difference, and `words` puts it in sentences. `between`
+//! decides whether the path goes on to the next frame, and `slack` excuses the wait for vsync.
 
 mod baseline;
+mod between;
 mod blame;
 mod cause;
 mod ender;
@@ -11,6 +13,7 @@ mod ledger;
 mod off_core;
 mod path;
 mod profile;
+mod slack;
 mod stall;
 mod summary;
 mod thread_cap;
@@ -18,6 +21,7 @@ mod words;
 
 use std::fmt;
 
+pub use between::Between;
 pub use cause::{Cause, CauseKind, Moment};
 pub use path::{Part, Segment};
 pub use stall::Stall;
@@ -25,10 +29,13 @@ pub use summary::{Finding, Summary};
 
 use super::{FrameInfo, Trace};
 use crate::format::{Detail, Log, Nanos};
+use crate::lateness::median;
 use baseline::Baseline;
+use between::Reach;
 use blame::Comparison;
 use ledger::{Account, Charge};
 use profile::{Profile, Route};
+use slack::Slack;
 use words::Time;
 
 /// Why a frame took as long as it did. It displays as a few paragraphs.
@@ -43,10 +50,16 @@ pub struct Explanation {
     pub headline: String,
     /// The median duration of the frames that it was compared with, if there were any.
     pub ordinary: Option<Nanos>,
-    /// What added to it, largest first. A cut frame has none, nor has an ordinary one.
+    /// What added to it, largest first. A cut frame has none, nor has an on-time one unless it is
+    /// clearly unusual.
     pub causes: Vec<Cause>,
-    /// Its critical path, from its begin to its end with no gap. A cut frame has none.
+    /// Its critical path, from its begin to its end with no gap, and on to the next frame if the time
+    /// between them made it late. A cut frame has none.
     pub path: Vec<Segment>,
+    /// The timers and marked waits between it and the next frame, longest first.
+    pub between: Vec<Between>,
+    /// The same as a sentence; `None` if there is nothing to tell.
+    pub between_sentence: Option<String>,
     /// The time of its frame jobs on all threads, and of the engine's own code on the path, less
     /// the time for which they were preempted.
     pub work: Nanos,
@@ -54,14 +67,14 @@ pub struct Explanation {
     pub span: Nanos,
     /// What the analysis could not know.
     pub notes: Vec<String>,
-    /// If the frame is open, who was waiting for what.
+    /// If the frame is open, or no frame followed it in time, who was waiting for what.
     pub stalls: Vec<Stall>,
     /// Its log lines.
     pub logs: Vec<Log>,
 }
 
 impl Explanation {
-    /// The time that the path spent on one part. The parts add up to the frame.
+    /// The time that the path spent on one part. The parts add up to the path.
     pub fn time_in(&self, part: Part) -> Nanos {
         let segments = self.path.iter().filter(|segment| segment.part == part);
         segments.map(|s| s.span.time.end - s.span.time.start).sum()
@@ -99,7 +112,8 @@ impl fmt::Display for Explanation {
         let figures = self
             .path_sentence()
             .into_iter()
-            .chain(self.cores_sentence());
+            .chain(self.cores_sentence())
+            .chain(self.between_sentence.clone());
         let logs = self.logs.iter().map(|log| {
             let (time, level) = (Time(log.time.saturating_sub(self.frame.start)), log.level);
             format!("Log at {time}, {level:?}: {}", log.message)
@@ -121,10 +135,14 @@ impl Trace {
     /// Explains one of this trace's frames. The ordinary frames that it studies are remembered, so
     /// that explaining its neighbours costs little.
     pub fn explain(&self, frame: &FrameInfo) -> Explanation {
+        let ordinary = self.ordinary_duration(frame);
+        let between = between::parts(self, frame);
         let mut explanation = Explanation {
             frame: *frame,
-            headline: words::headline(frame, None),
-            ordinary: None,
+            headline: words::headline(frame, ordinary),
+            ordinary,
+            between_sentence: between::sentence(self, frame, &between),
+            between,
             causes: Vec::new(),
             path: Vec::new(),
             work: 0,
@@ -133,17 +151,16 @@ impl Trace {
             stalls: Vec::new(),
             logs: self.logs_of(frame).cloned().collect(),
         };
-        if frame.open {
-            explanation.stalls = stall::stalls(self, frame);
+        if frame.open || frame.interval.is_none() && frame.time_between() > 0 {
+            explanation.stalls = stall::stalls(self, &Reach::NextFrame.stretch(self, frame));
         }
         let analysed = self.compare(frame, true, |comparison, blamed, path| {
-            let (profile, baseline) = (comparison.profile, comparison.baseline);
-            explanation.ordinary = (!baseline.is_empty()).then(|| baseline.usual(|p| p.duration));
-            explanation.headline = words::headline(frame, explanation.ordinary);
+            let (profile, slack) = (comparison.profile, comparison.slack);
             explanation.causes = comparison.causes(&blamed);
             explanation.path = path;
             explanation.path.reverse();
-            (explanation.work, explanation.span) = (profile.work, profile.span);
+            explanation.work = profile.work;
+            explanation.span = (profile.span).saturating_sub(slack.map_or(0, |slack| slack.time));
             explanation.notes = comparison.notes();
         });
         if analysed.is_none() {
@@ -161,12 +178,22 @@ impl Trace {
         explanation
     }
 
-    /// Only the causes of [`explain`](Self::explain), for a list of many frames.
+    /// Only the causes of [`explain`](Self::explain), for a list of many frames. There, one that
+    /// was on time has none.
     pub fn causes(&self, frame: &FrameInfo) -> Vec<Cause> {
+        if !frame.late {
+            return Vec::new();
+        }
         let causes = self.compare(frame, false, |comparison, blamed, _| {
             comparison.causes(&blamed)
         });
         causes.unwrap_or_default()
+    }
+
+    fn ordinary_duration(&self, frame: &FrameInfo) -> Option<Nanos> {
+        let frame = (self.frame(frame.index)).filter(|frame| !frame.cut && !frame.crowded)?;
+        let ordinary = self.ordinary_frames(frame).into_iter();
+        median(ordinary.map(|other| self.frames()[other].duration()))
     }
 
     fn blame(&self, frame: &FrameInfo) -> Vec<(Account, Charge)> {
@@ -184,15 +211,21 @@ impl Trace {
         let frame = self
             .frame(frame.index)
             .filter(|frame| !frame.cut && !frame.crowded)?;
+        let ordinary = self.ordinary_frames(frame);
+        let reach = Reach::of(self, frame, &ordinary);
+        let frame = &reach.stretch(self, frame);
         let mut route = Route {
             segments: with_path.then(Vec::new),
             narrows: Vec::new(),
         };
+        let profile = &Profile::new(self, frame, Some(&mut route));
+        let baseline = &Baseline::new(self, &ordinary, reach);
         let comparison = Comparison {
             trace: self,
             frame,
-            profile: &Profile::new(self, frame, Some(&mut route)),
-            baseline: &Baseline::new(self, frame),
+            profile,
+            baseline,
+            slack: Slack::find(self, frame, profile, baseline),
         };
         let blamed = comparison.blame(&route.narrows);
         Some(report(
@@ -212,9 +245,10 @@ impl Comparison<'_> {
     fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if self.is_ordinary() {
-            notes.push("It took no longer than ordinary frames do, so nothing is to blame.".into());
-        }
-        if self.baseline.is_empty() {
+            notes.push(
+                "It was on time and nothing in it stands out, so nothing is to blame.".into(),
+            );
+        } else if self.baseline.is_empty() {
             notes.push(
                 "The trace has no ordinary frame to compare with, so each cause is given all of its \
                  time on the critical path."

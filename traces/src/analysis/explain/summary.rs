@@ -101,12 +101,15 @@ impl Trace {
             steals: self.counts.steals,
             share_takes: self.counts.share_takes,
             lost_events: self.lost_events(),
-            late_by_cause: self.findings(sorted.late, |_, worst| {
-                let first = self.causes(worst).into_iter().next();
-                first.map(|cause| cause.sentence).unwrap_or_default()
+            late_by_cause: self.findings(sorted.late, |finding, worst| {
+                if let Some(first) = self.causes(worst).into_iter().next() {
+                    (finding.sentence, finding.remedy) = (first.sentence, first.remedy);
+                }
             }),
             unexplained: sorted.unexplained,
-            warnings: self.findings(sorted.misuse, |finding, _| warning(self, finding)),
+            warnings: self.findings(sorted.misuse, |finding, _| {
+                finding.sentence = warning(self, finding)
+            }),
         }
     }
 
@@ -137,7 +140,7 @@ impl Trace {
     fn findings(
         &self,
         groups: Groups<'_>,
-        sentence: impl Fn(&Finding, &FrameInfo) -> String,
+        put_in_words: impl Fn(&mut Finding, &FrameInfo),
     ) -> Vec<Finding> {
         let mut findings = Vec::new();
         for ((kind, name), mut frames) in groups {
@@ -157,7 +160,7 @@ impl Trace {
                 sentence: String::new(),
                 remedy: remedy(self, worst_frame, kind, worst),
             };
-            finding.sentence = sentence(&finding, worst_frame);
+            put_in_words(&mut finding, worst_frame);
             findings.push(finding);
         }
         findings.sort_by_key(|finding| Reverse((finding.frames.len(), finding.time)));

@@ -33,11 +33,24 @@ pub(super) fn thread(trace: &Trace, thread: ThreadId) -> String {
 
 pub(super) fn headline(frame: &FrameInfo, ordinary: Option<Nanos>) -> String {
     let (number, time, budget) = (frame.number, Time(frame.duration()), Time(frame.budget));
-    let over = Time(frame.duration().saturating_sub(frame.budget));
-    let mut text = match (frame.open, frame.late) {
-        (true, _) => format!("Frame {number} had not ended after {time}; its budget is {budget}."),
-        (false, true) => format!("Frame {number} took {time}, {over} over its budget of {budget}."),
-        (false, false) => format!("Frame {number} took {time}, within its budget of {budget}."),
+    let over = frame.duration().saturating_sub(frame.budget);
+    let (gap, period) = (frame.time_between(), Time(frame.period));
+    let took = format!("Frame {number} took {time}");
+    let mut text = if frame.open {
+        format!("Frame {number} had not ended after {time}; its budget is {budget}.")
+    } else if !frame.late && over == 0 {
+        format!("{took}, within its budget of {budget}.")
+    } else if !frame.late {
+        format!("{took} with its wait for the display, and was on time for its period of {period}.")
+    } else if frame.interval.is_none() && gap > 0 {
+        format!("{took}, and {} later no frame had followed.", Time(gap))
+    } else if frame.missed && (gap > frame.period || over < frame.period / 10 && gap > over) {
+        let felt = Time(frame.felt());
+        format!("{took}, but it was {felt} until the next, which was due after {period}.")
+    } else if over == 0 {
+        format!("{took}, and missed a refresh of {period}.")
+    } else {
+        format!("{took}, {} over its budget of {budget}.", Time(over))
     };
     if let Some(ordinary) = ordinary {
         text += &format!(" An ordinary frame takes {}.", Time(ordinary));
@@ -56,7 +69,12 @@ impl Comparison<'_> {
             time: charge.time,
             span: charge.span.clone(),
             sentence: self.what_happened(account, charge) + &self.doubt(account),
-            remedy: remedy(trace, self.frame, kind, charge),
+            remedy: match self.slack.is_some_and(|slack| slack.account == account) {
+                true => "This wait paces the frames, and ran past the refresh that was due. Look \
+                         at the GPU's load, the driver and the compositor."
+                    .into(),
+                false => remedy(trace, self.frame, kind, charge),
+            },
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::Report;
-use framewise_trace::analysis::{Cause, Explanation, Part, Segment, Trace};
+use framewise_trace::analysis::{Between, Cause, Explanation, Part, Segment, Trace};
 use serde_json::{Map, Value, json};
 
 use crate::output::{Failure, Form, Outcome, time};
@@ -61,7 +61,8 @@ fn report(trace: &Trace, explanation: &Explanation, with_path: bool) -> Report {
         explanation
             .path_sentence()
             .into_iter()
-            .chain(explanation.cores_sentence()),
+            .chain(explanation.cores_sentence())
+            .chain(explanation.between_sentence.clone()),
     );
     let step = |segment: &Segment| {
         let (thread, name) = place(trace, segment);
@@ -116,12 +117,17 @@ fn as_json(trace: &Trace, explanation: &Explanation, with_path: bool) -> Value {
         value["line"] = json!(site.map(|site| site.line));
         value
     };
+    let between = |part: &Between| json!({ "name": trace.name(part.site), "wait": part.wait, "ns": part.time });
     let parts = Part::ALL
         .iter()
         .map(|&part| (part_key(part), json!(explanation.time_in(part))));
     let mut value = json!({
         "frame": frame.number,
         "duration_ns": frame.duration(),
+        "interval_ns": frame.interval,
+        "overrun_ns": frame.overrun,
+        "between_ns": frame.time_between(),
+        "between": explanation.between.iter().map(between).collect::<Value>(),
         "budget_ns": frame.budget,
         "ordinary_ns": explanation.ordinary,
         "late": frame.late,
