@@ -52,6 +52,7 @@ mod drivers;
 mod error;
 mod graph;
 mod jobs;
+mod library;
 mod lock;
 mod lockfree;
 #[cfg(all(test, loom))]
@@ -77,7 +78,7 @@ pub use api::signal::Signal;
 pub use api::source::{Chunks, Indexed, Source, chunks, indexed};
 pub use api::spawner::Spawner;
 pub use api::task::Task;
-pub use error::{BuildError, JobError};
+pub use error::{BuildError, JobError, PluginError};
 pub use framewise_trace::format::{Level, Priority, ThreadRole, Unit};
 pub use pool::start::ThreadInfo;
 #[cfg(feature = "log")]

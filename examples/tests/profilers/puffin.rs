@@ -137,4 +137,39 @@ fn workers_take_no_global_lock_and_a_long_item_does_not_stretch_its_frame() {
     let bake = find(&scopes, "/bake").unwrap();
     let third_frame = scopes.iter().find(|s| s.path == "/frame" && s.text == "2");
     assert_eq!((bake.frame, bake.start), (3, third_frame.unwrap().stop));
+
+    a_frame_job_inside_a_checkpoint_shows_in_its_own_frame(&jobs, &view);
+}
+
+fn a_frame_job_inside_a_checkpoint_shows_in_its_own_frame(
+    jobs: &Scheduler,
+    view: &GlobalFrameView,
+) {
+    let (started, has_started) = mpsc::channel();
+    let (release, gate) = mpsc::channel::<()>();
+    let long = jobs
+        .job("long")
+        .priority(Priority::Background)
+        .spawn(move || {
+            puffin::profile_scope!("open all along");
+            started.send(()).unwrap();
+            while gate.try_recv() == Err(mpsc::TryRecvError::Empty) {
+                framewise::checkpoint();
+                std::thread::yield_now();
+            }
+        });
+    has_started.recv().unwrap();
+    for _ in 0..3 {
+        let _frame = jobs.begin_frame();
+        jobs.wait(jobs.job("audio").spawn(|| ())).unwrap();
+    }
+    let frame = jobs.begin_frame();
+    drop(release);
+    jobs.wait(long).unwrap();
+    drop(frame);
+
+    let scopes = scopes_in(&view.lock());
+    let audio = scopes.iter().filter(|scope| scope.path == "/audio");
+    assert!(audio.map(|scope| scope.frame).eq(4..7));
+    assert_eq!(find(&scopes, "/long/open all along").unwrap().frame, 7);
 }

@@ -172,7 +172,7 @@ impl<'a, 'job> JobBuilder<'a, 'job> {
     ) -> Self {
         let options = Options {
             spawner,
-            site: Site::intern(name, at),
+            site: spawner.recorder().site(name, at),
             scope,
             priority: None,
             prefer_local: None,

@@ -24,7 +24,8 @@ mod tests;
 mod time;
 mod writing;
 
-use std::sync::atomic::AtomicU64;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{env, fmt, io};
@@ -50,7 +51,9 @@ pub(crate) use storage::releaser::Releaser;
 pub(crate) use time::clock::Ticks;
 pub(crate) use writing::thread_log::ThreadLog;
 
+use crate::library::{self, Library};
 use gauges::Census;
+use names::Names;
 use names::name::cut;
 use output::flight::Flight;
 use output::savers::Savers;
@@ -58,9 +61,10 @@ use output::stream::{self, Streams};
 use profilers::Profilers;
 use settings::ReportHandler;
 use storage::frame_table::FrameTable;
-use storage::lane::Lanes;
+use storage::lanes::Lanes;
 use time::clock::{Clock, whole_nanos};
 use time::pace::Pace;
+use writing::this_thread::{FindLog, find_log};
 
 const MAX_KEYS: usize = 256;
 const MAX_VALUE_BYTES: usize = 4096;
@@ -83,10 +87,16 @@ pub(crate) trait Probe: Send + Sync {
 /// It is cheap to clone, and any thread may use it, even after the scheduler is gone. Apart from a
 /// thread's first use, recording takes no lock and allocates nothing.
 #[derive(Clone)]
+#[repr(transparent)]
 pub struct Recorder(Arc<Shared>);
 
+// `library` comes first, where another build of Framewise can find it.
+#[repr(C)]
 pub(crate) struct Shared {
-    clock: Clock,
+    library: &'static Library,
+    clock: Arc<Clock>,
+    names: Names,
+    find_log: FindLog,
     recording: bool,
     settings: Settings,
     /// As the building thread saw them. A thread that saves may be pinned to one.
@@ -104,6 +114,24 @@ pub(crate) struct Shared {
     streams: Streams,
     savers: Savers,
     report: ReportHandler,
+    warned: Warned,
+}
+
+/// The troubles that the engine has been told of.
+#[derive(Default)]
+struct Warned {
+    names: AtomicBool,
+    memory: AtomicBool,
+}
+
+impl Shared {
+    fn warn_once(&self, warned: &AtomicBool, report: impl FnOnce() -> RecorderReport) {
+        // Relaxed: the flag stands alone.
+        if !warned.load(Relaxed) && !warned.swap(true, Relaxed) {
+            // The caller may be the scheduler, which cannot unwind here. The hook has told of it.
+            let _ = catch_unwind(AssertUnwindSafe(|| (self.report)(report())));
+        }
+    }
 }
 
 impl Recorder {
@@ -115,24 +143,32 @@ impl Recorder {
     ) -> io::Result<Self> {
         let mut config = config.resolve()?;
         let flight = config.flight.take().map(Flight::new).transpose()?;
-        let clock = Clock::start();
-        let profilers = Profilers::start(&config, &clock);
+        let clock = Arc::new(Clock::start(config.os_clock));
+        let profilers = Profilers::start(&config);
         let (ring_events, ring_frames) = match (config.recording, profilers.any()) {
             (true, _) => (config.ring_events(), config.ring_frames()),
             (false, true) => (0, FRAMES_FOR_PROFILERS),
             (false, false) => (0, 0),
         };
+        let frames = FrameTable::new(ring_frames).ok_or_else(|| {
+            let message = format!("there is no memory for {ring_frames} frames: lower ring_frames");
+            io::Error::new(io::ErrorKind::OutOfMemory, message)
+        })?;
         settings.ring_events = ring_events as u32;
         let recorder = Self(Arc::new(Shared {
             pace: Pace::new(&clock),
             census: Census::default(),
             clock,
+            library: &library::THIS,
+            names: Names::new(),
+            find_log,
+            warned: Warned::default(),
             recording: config.recording,
             settings,
             cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
             probe,
             lanes: Lanes::new(ring_events),
-            frames: Arc::new(FrameTable::new(ring_frames)),
+            frames: Arc::new(frames),
             budget: AtomicU64::new(whole_nanos(config.frame_budget)),
             keys: Mutex::default(),
             profilers,
@@ -154,6 +190,12 @@ impl Recorder {
         flight.map_or(Ok(()), |flight| flight.start(self))
     }
 
+    /// The copy of Framewise that made it.
+    #[inline]
+    pub(crate) fn library(&self) -> &'static Library {
+        self.0.library
+    }
+
     /// Whether a frame has ended since `time`, and the next is not expected for a while.
     pub(crate) fn rest_began_after(&self, time: Ticks) -> bool {
         self.0.pace.rest_began_after(time)
@@ -170,8 +212,9 @@ impl Recorder {
 
     /// The calling thread's log, unless nothing is listening. Only a thread's first call sets its role.
     pub(crate) fn thread_log(&self, role: ThreadRole) -> Option<ThreadLog> {
+        self.0.library.insist();
         let listening = self.0.recording || self.0.profilers.any();
-        listening.then(|| ThreadLog::of_this_thread(&self.0, role))?
+        listening.then(|| (self.0.find_log)(&self.0, role))?
     }
 
     /// The log for a call from the engine, on any thread.

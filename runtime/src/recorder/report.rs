@@ -48,6 +48,16 @@ pub enum RecorderReport {
         /// The file that is being written.
         path: PathBuf,
     },
+    /// There was no memory for a thread's rings. This is reported for the first such thread only.
+    #[non_exhaustive]
+    NoMemory {
+        /// How many events of each kind that thread keeps instead. It may be none.
+        ring_events: usize,
+    },
+    /// Names have run out, and new ones show as [`Name::TOO_MANY`](crate::Name::TOO_MANY). This is
+    /// reported once.
+    #[non_exhaustive]
+    TooManyNames {},
 }
 
 impl RecorderReport {
@@ -75,6 +85,17 @@ impl fmt::Display for RecorderReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Saved { path, .. } => write!(f, "saved {}", path.display()),
+            Self::NoMemory { ring_events } => write!(
+                f,
+                "there is no memory for a thread's rings, so it keeps only {ring_events} events of \
+                 each kind: lower ring_events"
+            ),
+            Self::TooManyNames {} => write!(
+                f,
+                "there are too many names, so new ones show as \"{}\": give things of one kind one \
+                 name, and tell them apart with a tag",
+                crate::Name::TOO_MANY
+            ),
             Self::Failed { error, .. } => error.fmt(f),
             Self::Diverted { wanted, path } => write!(
                 f,

@@ -31,6 +31,7 @@ pub(crate) struct RecorderConfig {
     pub(super) stream: Option<Stream>,
     pub(super) flight: Option<FlightRecorder>,
     allow_environment: bool,
+    pub(super) os_clock: bool,
     pub(super) profilers: bool,
     pub(super) profiler_frames: bool,
     pub(super) report: ReportHandler,
@@ -46,6 +47,7 @@ impl Default for RecorderConfig {
             stream: None,
             flight: None,
             allow_environment: false,
+            os_clock: false,
             profilers: true,
             profiler_frames: true,
             report: Arc::new(RecorderReport::print_if_problem),
@@ -124,7 +126,17 @@ impl Builder {
         self
     }
 
-    /// How many items each thread's rings hold, and as many other events again, at 64 bytes each.
+    /// Whether to take every time from the OS's clock, which adds about 40 ns to each item.
+    ///
+    /// By default the processor's time-stamp counter fills in between readings of that clock,
+    /// where the OS trusts the counter and for as long as the two agree.
+    pub fn os_clock(mut self, on: bool) -> Self {
+        self.recorder.os_clock = on;
+        self
+    }
+
+    /// How many items each thread's rings hold, at 64 bytes each. Other kinds of event have rings
+    /// of their own, so that none crowds another out.
     ///
     /// The default is 32,768, or 262,144 with [`record_to`](Self::record_to).
     pub fn ring_events(mut self, events: usize) -> Self {
@@ -168,8 +180,9 @@ impl Builder {
         self
     }
 
-    /// Receives news of the files that the recorder writes by itself, mostly on its own
-    /// threads. By default problems are printed to standard error.
+    /// Receives news of the files that the recorder writes by itself, mostly on its own threads,
+    /// and of memory or names that ran out, on the thread that needed them. By default problems
+    /// are printed to standard error.
     pub fn on_recorder_report(
         mut self,
         report: impl Fn(RecorderReport) + Send + Sync + 'static,

@@ -7,7 +7,7 @@ use framewise_trace::format::{
     Event, FrameIndex, Item, JobId, Priority, Source, SpanKind, ThreadId, Wait, WaitCall,
 };
 
-use super::storage::lane;
+use super::storage::open;
 use super::*;
 use crate::{Level, Unit};
 
@@ -44,7 +44,9 @@ fn job(number: u64) -> JobId {
 fn plain_item(number: u64) -> ItemStart {
     ItemStart {
         job: job(number),
-        site: Site::intern("plain".into(), Location::caller()),
+        site: names::site::SITES
+            .find_or_add_at("plain".into(), Location::caller())
+            .unwrap(),
         tag: None,
         priority: Priority::High,
         seat: None,
@@ -167,7 +169,7 @@ fn items_nest_to_any_depth_and_the_outer_ones_show_as_open() {
         log.begin_item(recorder.now(), || plain_item(number));
     }
     let open = items(&recorder);
-    assert_eq!(open.len(), lane::VISIBLE_DEPTH + 1, "and the innermost");
+    assert_eq!(open.len(), open::VISIBLE_DEPTH + 1, "and the innermost");
     assert!(open.iter().all(|item| item.end.is_none()));
 
     for _ in 0..200 {
@@ -238,4 +240,47 @@ fn a_thread_records_while_a_reader_holds_every_lock() {
         Ok(()),
         "recording waited for a lock"
     );
+}
+
+#[test]
+fn a_visit_finds_what_a_save_does() {
+    use reading::visit::{Scratch, visit};
+
+    let (recorder, log) = recorder(8);
+    let (_frame, draws) = (
+        recorder.begin_frame(),
+        recorder.counter("draws", Unit::Count),
+    );
+    for number in 1..=20 {
+        log.begin_item(recorder.now(), || plain_item(number));
+        recorder.log(Level::Info, "é".repeat(number as usize * 20));
+        draws.add(1.0);
+        log.end_item(recorder.now(), false);
+    }
+    let _timer = recorder.timer("open");
+    log.begin_item(recorder.now(), || plain_item(21));
+
+    let (shared, mut visited) = (&recorder.0, Vec::new());
+    let (lane, cut) = (shared.lanes.iter().next().unwrap(), recorder.now());
+    let mut keep = |found: reading::decode::Found<'_>| visited.push(found.into_event());
+    visit(lane, 0, cut, &shared.clock, &mut Scratch::new(), &mut keep);
+    let in_order = |events: Vec<Event>| {
+        use Event::{Counter, Item, Log, Lost, LostOnly, Span};
+        let is_kept = |e: &Event| {
+            matches!(
+                e,
+                Item(_) | Span(_) | Counter(_) | Log(_) | Lost(_) | LostOnly(_)
+            )
+        };
+        let mut texts: Vec<_> = events
+            .into_iter()
+            .filter(is_kept)
+            .map(|e| format!("{e:?}"))
+            .collect();
+        texts.sort();
+        texts
+    };
+    let visited = in_order(visited);
+    assert!(visited.len() > 20);
+    assert_eq!(visited, in_order(recorder.snapshot(Duration::MAX)));
 }

@@ -49,6 +49,45 @@ fn log_lines_are_recorded_and_passed_on() {
     );
 }
 
+#[test]
+#[cfg(feature = "log")]
+fn a_line_is_formatted_once_and_passed_on_whole_with_its_place_and_key_values() {
+    struct Whole(Existing);
+    impl log::Log for Whole {
+        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+            true
+        }
+
+        fn log(&self, record: &log::Record<'_>) {
+            assert_eq!(
+                (record.target(), record.file_static()),
+                ("assets", Some(file!()))
+            );
+            assert_eq!(record.key_values().count(), 1);
+            self.0.log(record);
+        }
+
+        fn flush(&self) {}
+    }
+    let (jobs, existing) = (scheduler(0), Existing::default());
+    let adapter = framewise::LogAdapter::new(jobs.recorder(), Whole(existing.clone()));
+    log::set_max_level(log::LevelFilter::Trace);
+    let texts = ["short".to_owned(), "é".repeat(5000)];
+    for text in &texts {
+        let once = std::cell::Cell::new(Some(text));
+        let value = std::fmt::from_fn(|f| f.write_str(once.take().expect("formatted twice")));
+        log::info!(logger: adapter, target: "assets", map = 3; "<{value}>");
+    }
+
+    assert_eq!(
+        *existing.0.lock().unwrap(),
+        texts.map(|text| format!("<{text}>"))
+    );
+    let lines = lines(&jobs);
+    assert_eq!(lines[0].1, "<short>");
+    assert!(lines[1].1.starts_with("<éé") && lines[1].1.ends_with("é…"));
+}
+
 #[cfg(feature = "tracing")]
 impl<S: tracing::Subscriber> Layer<S> for Existing {
     fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {

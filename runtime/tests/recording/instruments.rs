@@ -174,3 +174,31 @@ fn names_are_interned_up_to_the_limit() {
         Name::TOO_MANY.as_str()
     );
 }
+
+#[test]
+fn a_line_from_a_thread_local_destructor_is_kept_whichever_is_destroyed_first() {
+    struct Farewell(framewise::Recorder);
+    impl Drop for Farewell {
+        fn drop(&mut self) {
+            self.0.log(Level::Info, "goodbye");
+        }
+    }
+    thread_local! {
+        static EARLY: std::cell::OnceCell<Farewell> = const { std::cell::OnceCell::new() };
+        static LATE: std::cell::OnceCell<Farewell> = const { std::cell::OnceCell::new() };
+    }
+    let jobs = scheduler(0);
+    let recorder = jobs.recorder().clone();
+    let run = move || {
+        EARLY.with(|cell| _ = cell.set(Farewell(recorder.clone())));
+        recorder.log(Level::Info, "hello");
+        LATE.with(|cell| _ = cell.set(Farewell(recorder.clone())));
+    };
+    std::thread::spawn(run).join().unwrap();
+    let lines = all!(Trace::of(&jobs), Log).into_iter();
+    assert!(
+        lines
+            .map(|log| log.message)
+            .eq(["hello", "goodbye", "goodbye"])
+    );
+}

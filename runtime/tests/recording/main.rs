@@ -5,11 +5,13 @@
 mod adapters;
 mod endings;
 mod flight;
+mod floods;
 mod frames;
 mod gauges;
 mod instruments;
 mod items;
 mod memory;
+mod names;
 mod rings;
 mod rotation;
 mod saving;

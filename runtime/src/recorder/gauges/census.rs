@@ -132,7 +132,7 @@ impl Roll {
             return;
         };
         // Whatever the threads ran while this one was counting is in only the second figure.
-        let counting = clock.nanos_between(now, clock.now());
+        let counting = clock.now().saturating_sub(now);
         let margin = counting.saturating_mul(self.threads.len() as u64);
         let last = self.last.replace((now, process));
         let gained = process.saturating_sub(last.map_or(0, |(_, process)| process));
@@ -161,11 +161,7 @@ impl Roll {
             let (thread, role) = other.records_as.unzip();
             if role.is_none_or(|role| role == ThreadRole::Outside) && thread != Some(log.thread()) {
                 let name = *other.name.get_or_insert_with(|| name_of(other.id));
-                record(
-                    name,
-                    thread,
-                    other.used.min(clock.nanos_between(since, now)),
-                );
+                record(name, thread, other.used.min(now.saturating_sub(since)));
             }
         }
         let ended = gained.saturating_sub(explained).saturating_sub(margin);

@@ -10,7 +10,7 @@ use framewise_trace::format::{Nanos, ThreadId};
 
 use super::measure::{Measure, micros};
 use crate::lock;
-use crate::recorder::{Name, Shared, Site, ThreadLog};
+use crate::recorder::{Name, Shared, ThreadLog};
 
 /// Shorter waits add up until they come to this, so that a convoy cannot flood a ring.
 const WORTH_AN_EVENT: Nanos = 50_000;
@@ -146,16 +146,16 @@ impl<T: ?Sized> Mutex<T> {
         // SAFETY: the pointer is null, or came from a `&'static Location` in `hold`, which is a
         // constant of the program and so needs no ordering.
         let taken_at = unsafe { self.taken_at.load(Relaxed).as_ref() };
-        let holder_site = taken_at.map(|at| Site::intern(name, at).id());
+        let holder_site = taken_at.map(|at| recorder.site(name, at).id());
         let holder = Holder(self.holder.load(Relaxed)).thread_in(&recorder);
-        let site = Site::intern(name, at).id();
+        let site = recorder.site(name, at).id();
 
         let start = recorder.clock.now();
         let guard = self.inner.lock();
         let end = recorder.clock.now();
 
         let earlier = log.locks.0.take();
-        match earlier + recorder.clock.nanos_between(start, end) {
+        match earlier + end.saturating_sub(start) {
             WORTH_AN_EVENT.. => {
                 let earlier = micros(earlier);
                 log.measure(

@@ -21,13 +21,14 @@ impl Name {
     pub const MAX_BYTES: usize = 256;
 
     /// Stands for every new name once the limit is reached.
-    pub const TOO_MANY: Name = Name("(too many names)");
+    pub const TOO_MANY: Name = Name(framewise_trace::format::TOO_MANY_NAMES);
 
     /// Keeps a copy of `text` for the rest of the process, or finds the copy made before.
     ///
     /// This takes a lock, so keep the result rather than call it for each job. Past
-    /// [`Name::LIMIT`] different names it gives [`Name::TOO_MANY`]. To tell many jobs of one kind
-    /// apart, give them one name and a tag.
+    /// [`Name::LIMIT`] different names it gives [`Name::TOO_MANY`], whose first use is
+    /// [reported](crate::RecorderReport::TooManyNames). To tell many jobs of one kind apart, give
+    /// them one name and a tag.
     pub fn intern(text: &str) -> Name {
         let text = cut(text, Self::MAX_BYTES);
         if let Some(known) = INTERNED.read().get(text) {
@@ -43,6 +44,14 @@ impl Name {
                 Name(kept)
             }
         }
+    }
+
+    /// Whether [`Name::intern`] made it. This takes a lock.
+    pub(crate) fn is_interned(self) -> bool {
+        let interned = INTERNED.read();
+        interned
+            .get(self.0)
+            .is_some_and(|kept| std::ptr::eq(*kept, self.0))
     }
 
     /// The text.

@@ -1,83 +1,113 @@
-//! The process-wide table of names and the places that use them.
+//! The table of names and the places that use them.
 //!
 //! Sites are never freed, so an event needs only a site's id, and no ring can overwrite a name (R4).
+//! They own their text, because the library that held a literal may be unloaded.
 
+use std::hash::BuildHasher;
 use std::panic::Location;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use framewise_trace::format::{self, SiteId};
+use rustc_hash::FxBuildHasher;
 
+use super::list::List;
 use super::name::{Name, cut};
 
 /// How many pairs of a name and a place are told apart.
 pub(crate) const SITE_LIMIT: usize = 1 << 16;
+/// Names made at run time get no site past this, which leaves the rest to literals.
+const INTERNED_LIMIT: usize = SITE_LIMIT / 4 * 3;
 const BUCKET_BITS: u32 = 12;
 const MAX_PATH_BYTES: usize = 1024;
 
-static BUCKETS: [Link; 1 << BUCKET_BITS] = [const { Link::empty() }; _];
-static BY_ID: [Link; SITE_LIMIT] = [const { Link::empty() }; _];
-static NEXT_ID: AtomicU32 = AtomicU32::new(1);
-static TOO_MANY: Site = Site::new(0, Name::TOO_MANY.as_str(), Location::caller());
+/// The table of the recorders that this copy of Framewise makes. A plugin's copy uses its host's.
+pub(crate) static SITES: Sites = Sites {
+    by_text: [const { List::new() }; _],
+    by_id: [const { List::new() }; _],
+    taken: AtomicU32::new(0),
+};
+
+/// Stands for every site that there was no room for.
+pub(crate) static TOO_MANY: Site = Site {
+    id: SiteId(0),
+    name: Name::TOO_MANY.as_str(),
+    place: Place {
+        file: "",
+        line: 0,
+        column: 0,
+    },
+    cost: AtomicU32::new(0),
+};
+
+/// Spares the hashing of a site's text, by the addresses at which this copy has met it.
+static SHORTCUTS: [List<Shortcut>; 1 << BUCKET_BITS] = [const { List::new() }; _];
+
+pub(crate) struct Sites {
+    by_text: [List<&'static Site>; 1 << BUCKET_BITS],
+    by_id: [List<&'static Site>; SITE_LIMIT],
+    taken: AtomicU32,
+}
 
 /// A name, with the place in the engine's source that used it.
 pub(crate) struct Site {
     id: SiteId,
     name: &'static str,
-    at: &'static Location<'static>,
-    /// The next site in its bucket.
-    next: Link,
+    place: Place<'static>,
     /// The scheduler's estimate of what jobs from this site cost.
     pub(crate) cost: AtomicU32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Place<'a> {
+    pub(crate) file: &'a str,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+}
+
+struct Shortcut {
+    /// The address of a `Location`, which may be gone.
+    at: usize,
+    sites: &'static Sites,
+    site: &'static Site,
+}
+
+#[inline(always)]
+fn shortcuts_for(name: Name, at: &Location<'_>) -> &'static List<Shortcut> {
+    let [name, at] = [name.as_str().as_ptr().addr(), ptr::from_ref(at).addr()];
+    let key = name as u64 ^ (at as u64).rotate_left(24);
+    &SHORTCUTS[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS)) as usize]
+}
+
 impl Site {
-    const fn new(id: u32, name: &'static str, at: &'static Location<'static>) -> Self {
-        Self {
-            id: SiteId(id),
-            name,
-            at,
-            next: Link::empty(),
-            cost: AtomicU32::new(0),
-        }
+    /// The site that [`Sites::find_or_add_at`] gave for these before, if `is_wanted` takes its table.
+    #[inline(always)]
+    pub(crate) fn known(
+        name: Name,
+        at: &Location<'_>,
+        is_wanted: impl Fn(&Sites) -> bool,
+    ) -> Option<&'static Site> {
+        // The addresses alone would not do: a reloaded library puts other text at the same ones.
+        let found = shortcuts_for(name, at).find(|known| {
+            known.at == ptr::from_ref(at).addr()
+                && known.site.place.line == at.line()
+                && known.site.name == name.as_str()
+                && is_wanted(known.sites)
+        });
+        found.map(|known| known.site)
     }
 
-    /// Finds or adds a site, with no lock. Only addresses are compared, so a name that the
-    /// compiler emitted twice gets two sites, which traces allow.
+    /// As `Recorder::site`, in this copy's own table.
     #[inline]
-    pub(crate) fn intern(name: Name, at: &'static Location<'static>) -> &'static Site {
-        let name = name.as_str();
-        let key = name.as_ptr().addr() as u64 ^ (ptr::from_ref(at).addr() as u64).rotate_left(24);
-        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKET_BITS);
-        let bucket = &BUCKETS[hash as usize];
-        let mut next = bucket.get();
-        while let Some(site) = next {
-            if ptr::eq(site.name, name) && ptr::eq(site.at, at) {
-                return site;
-            }
-            next = site.next.get();
-        }
-        Self::add(bucket, name, at)
+    pub(crate) fn intern(name: Name, at: &Location<'_>) -> &'static Site {
+        let known = Site::known(name, at, |sites| ptr::eq(sites, &SITES));
+        (known.or_else(|| SITES.find_or_add_at(name, at))).unwrap_or(&TOO_MANY)
     }
 
-    /// Two threads that meet a site at once may each add it, which is harmless.
-    #[cold]
-    fn add(bucket: &Link, name: &'static str, at: &'static Location<'static>) -> &'static Site {
-        let within_limit = |id| ((id as usize) < SITE_LIMIT).then_some(id + 1);
-        // Relaxed: the counter only has to give each id out once.
-        let Ok(id) = NEXT_ID.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit)
-        else {
-            return &TOO_MANY;
-        };
-        let site = Box::leak(Box::new(Site::new(id, name, at)));
-        BY_ID[id as usize].push(site);
-        bucket.push(site);
-        site
-    }
-
+    /// Only for code that runs in the copy of Framewise that made the recorder, as its threads and
+    /// its profilers do. What a plugin can call must ask the recorder.
     pub(crate) fn by_id(id: SiteId) -> &'static Site {
-        let link = BY_ID.get(id.0 as usize);
-        link.and_then(Link::get).unwrap_or(&TOO_MANY)
+        SITES.by_id(id).unwrap_or(&TOO_MANY)
     }
 
     #[inline]
@@ -95,11 +125,11 @@ impl Site {
     }
 
     pub(crate) fn file(&self) -> &'static str {
-        cut(self.at.file(), MAX_PATH_BYTES)
+        cut(self.place.file, MAX_PATH_BYTES)
     }
 
     pub(crate) fn line(&self) -> u32 {
-        self.at.line()
+        self.place.line
     }
 
     pub(crate) fn definition(&self) -> format::Site {
@@ -112,28 +142,68 @@ impl Site {
     }
 }
 
-/// The head of a list of sites.
-struct Link(AtomicPtr<Site>);
-
-impl Link {
-    const fn empty() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
+impl Sites {
+    pub(crate) fn find_or_add_at(
+        &'static self,
+        name: Name,
+        at: &Location<'_>,
+    ) -> Option<&'static Site> {
+        let place = Place {
+            file: at.file(),
+            line: at.line(),
+            column: at.column(),
+        };
+        let site = self.find_or_add(name.as_str(), place, || name.is_interned())?;
+        shortcuts_for(name, at).push(Shortcut {
+            at: ptr::from_ref(at).addr(),
+            sites: self,
+            site,
+        });
+        Some(site)
     }
 
-    #[inline]
-    fn get(&self) -> Option<&'static Site> {
-        // SAFETY: the pointer is null or came from a `&'static Site` in `push`. Acquire pairs with
-        // the Release stores there, so the site's fields are visible.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    /// `None` if names have run out. Two threads that meet a site at once may each add it, which
+    /// traces allow.
+    pub(crate) fn find_or_add(
+        &self,
+        name: &str,
+        place: Place<'_>,
+        is_made_up: impl Fn() -> bool,
+    ) -> Option<&'static Site> {
+        let hash = FxBuildHasher.hash_one((name, place)) as usize;
+        let bucket = &self.by_text[hash % self.by_text.len()];
+        if let Some(known) = bucket.find(|site| site.name == name && site.place == place) {
+            return Some(*known);
+        }
+        if name == TOO_MANY.name {
+            return None;
+        }
+        let has_room = |id| id < INTERNED_LIMIT || (id < SITE_LIMIT && !is_made_up());
+        let take = |taken: u32| has_room(taken as usize + 1).then_some(taken + 1);
+        // Relaxed: the counter only has to give each id out once.
+        let id = 1
+            + (self
+                .taken
+                .try_update(Ordering::Relaxed, Ordering::Relaxed, take))
+            .ok()?;
+        let keep = |text: &str| &*Box::<str>::leak(text.into());
+        let site = &*Box::leak(Box::new(Site {
+            id: SiteId(id),
+            name: keep(name),
+            place: Place {
+                file: keep(place.file),
+                ..place
+            },
+            cost: AtomicU32::new(0),
+        }));
+        // In this order, because whoever finds the site may at once record its id.
+        self.by_id[id as usize].push(site);
+        bucket.push(site);
+        Some(site)
     }
 
-    fn push(&self, site: &'static Site) {
-        // Acquire and Release: whoever finds `site` must also see the sites behind it.
-        let _always_ok = self
-            .0
-            .fetch_update(Ordering::Release, Ordering::Acquire, |head| {
-                site.next.0.store(head, Ordering::Release);
-                Some(ptr::from_ref(site).cast_mut())
-            });
+    /// It takes no lock and allocates nothing.
+    pub(crate) fn by_id(&self, id: SiteId) -> Option<&'static Site> {
+        self.by_id.get(id.0 as usize)?.find(|_| true).copied()
     }
 }

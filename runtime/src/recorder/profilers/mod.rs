@@ -17,7 +17,7 @@ use framewise_trace::format::{self, Level, MarkKind, Priority, Source, SpanKind}
 use crate::recorder::names::site::Site;
 use crate::recorder::settings::RecorderConfig;
 use crate::recorder::storage::record::{Amount, ItemStart, Record};
-use crate::recorder::time::clock::{Clock, Ticks};
+use crate::recorder::time::clock::Ticks;
 
 const ANY_COMPILED_IN: bool = cfg!(any(feature = "tracy-bare", feature = "puffin"));
 
@@ -61,9 +61,10 @@ trait Follower {
 
 pub(super) struct Profilers(Vec<Box<dyn Profiler>>);
 
+#[derive(Default)]
 pub(super) struct Followers(RefCell<Vec<Box<dyn Follower>>>);
 
-type StartProfiler = fn(&Clock, marks_frames: bool) -> Box<dyn Profiler>;
+type StartProfiler = fn(marks_frames: bool) -> Box<dyn Profiler>;
 
 const COMPILED_IN: &[StartProfiler] = &[
     #[cfg(feature = "tracy-bare")]
@@ -73,9 +74,9 @@ const COMPILED_IN: &[StartProfiler] = &[
 ];
 
 impl Profilers {
-    pub(super) fn start(config: &RecorderConfig, clock: &Clock) -> Self {
+    pub(super) fn start(config: &RecorderConfig) -> Self {
         let wanted = COMPILED_IN.iter().filter(|_| config.profilers);
-        let start = |start: &StartProfiler| start(clock, config.profiler_frames);
+        let start = |start: &StartProfiler| start(config.profiler_frames);
         Self(wanted.map(start).collect())
     }
 

@@ -3,13 +3,19 @@
 //! puffin takes a global lock whenever a thread's outermost scope ends, which on a worker is every
 //! item. So the scheduler's threads report into an outbox of their own instead, and the end of a
 //! frame collects from them all.
+//!
+//! puffin also reports nothing of a thread until its outermost scope ends, which for a background
+//! item may be many frames later. So a frame item that runs inside one, as in a checkpoint, is given
+//! a profiler of its own, and shows on a second row.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::mem;
 use std::sync::Arc;
+use std::thread::LocalKey;
 
 use crate::lock::Mutex;
-use framewise_trace::format::{self, SiteId, ThreadRole};
+use framewise_trace::format::{self, Priority, SiteId, ThreadRole};
 use puffin::{
     GlobalProfiler, NanoSecond, Reader, ScopeDetails, ScopeId, Stream, StreamInfo, StreamInfoRef,
     ThreadInfo, ThreadProfiler,
@@ -17,7 +23,7 @@ use puffin::{
 
 use super::{Follower, Live, Profiler, describe, label};
 use crate::recorder::names::site::Site;
-use crate::recorder::time::clock::{Clock, Ticks};
+use crate::recorder::time::clock::Ticks;
 
 /// An outbox this full is handed over at once, so that it cannot grow while no frame ends.
 const OUTBOX_BYTES: usize = 4 << 20;
@@ -30,6 +36,7 @@ static POST: Mutex<Post> = Mutex::new(Post {
 
 thread_local! {
     static OUTBOX: OnceCell<Arc<Mutex<Outbox>>> = const { OnceCell::new() };
+    static INNER_OUTBOX: OnceCell<Arc<Mutex<Outbox>>> = const { OnceCell::new() };
 }
 
 struct Post {
@@ -69,8 +76,22 @@ impl Outbox {
 }
 
 fn report_to_outbox(thread: ThreadInfo, new_scopes: &[ScopeDetails], scopes: &StreamInfoRef<'_>) {
+    report(&OUTBOX, thread, new_scopes, scopes);
+}
+
+fn report_inner(mut thread: ThreadInfo, new_scopes: &[ScopeDetails], scopes: &StreamInfoRef<'_>) {
+    thread.name += " (inside background)";
+    report(&INNER_OUTBOX, thread, new_scopes, scopes);
+}
+
+fn report(
+    outbox: &'static LocalKey<OnceCell<Arc<Mutex<Outbox>>>>,
+    thread: ThreadInfo,
+    new_scopes: &[ScopeDetails],
+    scopes: &StreamInfoRef<'_>,
+) {
     // The outbox is gone if the engine has a scope in a thread-local's destructor.
-    let Ok(Some(outbox)) = OUTBOX.try_with(|outbox| outbox.get().cloned()) else {
+    let Ok(outbox) = outbox.try_with(|outbox| outbox.get_or_init(open_outbox).clone()) else {
         return puffin::internal_profile_reporter(thread, new_scopes, scopes);
     };
     let is_due = {
@@ -101,7 +122,7 @@ fn cut_before(limit: NanoSecond, scopes: &StreamInfoRef<'_>) -> puffin::Result<S
     StreamInfo::parse(cut)
 }
 
-pub(super) fn start(_: &Clock, marks_frames: bool) -> Box<dyn Profiler> {
+pub(super) fn start(marks_frames: bool) -> Box<dyn Profiler> {
     Box::new(Puffin { marks_frames })
 }
 
@@ -180,25 +201,58 @@ fn report_frame(global: &mut GlobalProfiler, frame: &format::Frame, now: NanoSec
 
 #[derive(Default)]
 struct ThreadScopes {
-    /// Where each open scope is in the thread's stream; `None` where no scope was begun.
-    stack: Vec<Option<usize>>,
+    stack: Vec<Open>,
+    /// How many items on the stack are background items.
+    in_background: usize,
+    /// Whether the thread's own profiler is the one that is not in use.
+    is_swapped: bool,
+    other: Option<RefCell<ThreadProfiler>>,
     job_ids: BTreeMap<SiteId, ScopeId>,
     span_ids: BTreeMap<&'static str, ScopeId>,
+}
+
+#[derive(Default)]
+struct Open {
+    /// Where its scope is in the stream; `None` if no scope was begun.
+    offset: Option<usize>,
+    is_background: bool,
+    swapped: bool,
+}
+
+impl ThreadScopes {
+    fn swap_profilers(&mut self) {
+        let is_new = self.other.is_none();
+        let other = self.other.get_or_insert_default();
+        ThreadProfiler::call(|in_use| mem::swap(in_use, &mut other.borrow_mut()));
+        if is_new {
+            ThreadProfiler::initialize(puffin::now_ns, report_inner);
+        }
+        self.is_swapped = !self.is_swapped;
+    }
 }
 
 impl Follower for ThreadScopes {
     fn tell(&mut self, event: Live<'_>) {
         match event {
             Live::BeginItem { .. } | Live::BeginSpan { .. } if !puffin::are_scopes_on() => {
-                self.stack.push(None);
+                self.stack.push(Open::default());
             }
             Live::BeginItem {
                 item, frame_number, ..
             } => {
                 let id = self.job_ids.entry(item.site.id());
                 let id = *id.or_insert_with(|| register(details_of(item.site)));
-                let offset = begin_scope(id, &describe(&item, frame_number));
-                self.stack.push(Some(offset));
+                let is_background = item.priority == Priority::Background;
+                let swapped = !is_background && self.in_background > 0 && !self.is_swapped;
+                if swapped {
+                    self.swap_profilers();
+                }
+                self.in_background += usize::from(is_background);
+                self.stack.push(Open {
+                    offset: Some(begin_scope(id, &describe(&item, frame_number))),
+                    is_background,
+                    swapped,
+                });
             }
             Live::BeginSpan { kind, .. } => {
                 let offset = label(kind).map(|(name, text)| {
@@ -206,11 +260,19 @@ impl Follower for ThreadScopes {
                     let id = id.or_insert_with(|| register(ScopeDetails::from_scope_name(name)));
                     begin_scope(*id, text)
                 });
-                self.stack.push(offset);
+                self.stack.push(Open {
+                    offset,
+                    ..Open::default()
+                });
             }
             Live::End { .. } => {
-                if let Some(offset) = self.stack.pop().flatten() {
+                let open = self.stack.pop().unwrap_or_default();
+                if let Some(offset) = open.offset {
                     ThreadProfiler::call(|thread| thread.end_scope(offset));
+                }
+                self.in_background -= usize::from(open.is_background);
+                if open.swapped {
+                    self.swap_profilers();
                 }
             }
             _ => {}

@@ -1,4 +1,4 @@
-//! Feeds Tracy. While no server is connected nothing is sent, and nothing is kept.
+//! Feeds Tracy.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use tracy_client::{Client, PlotConfiguration, PlotFormat, PlotLineStyle, PlotNam
 use super::{Follower, Live, Profiler, describe, label};
 use crate::recorder::names::site::Site;
 use crate::recorder::storage::record::{Amount, ItemStart, Note, Record};
-use crate::recorder::time::clock::{Clock, Ticks};
+use crate::recorder::time::clock::Ticks;
 
 const FRAME_TIER_COLOR: u32 = 0x3f_7f_bf;
 const BACKGROUND_COLOR: u32 = 0xb8_86_3b;
@@ -20,11 +20,10 @@ const BLOCKING_COLOR: u32 = 0xa0_40_40;
 const ERROR_RGBA: u32 = 0xff_60_60_ff;
 const WARNING_RGBA: u32 = 0xff_d0_50_ff;
 
-pub(super) fn start(clock: &Clock, marks_frames: bool) -> Box<dyn Profiler> {
+pub(super) fn start(marks_frames: bool) -> Box<dyn Profiler> {
     Box::new(Arc::new(Tracy {
         // This finds the engine's client if one is running.
         client: Client::start(),
-        clock: clock.clone(),
         marks_frames,
         frame: Mutex::default(),
     }))
@@ -32,7 +31,6 @@ pub(super) fn start(clock: &Clock, marks_frames: bool) -> Box<dyn Profiler> {
 
 struct Tracy {
     client: Client,
-    clock: Clock,
     marks_frames: bool,
     frame: Mutex<FramePlots>,
 }
@@ -155,18 +153,20 @@ struct Open {
 
 impl Follower for ThreadZones {
     fn tell(&mut self, event: Live<'_>) {
-        let connected = Client::is_connected();
+        // Our own features make Tracy drop all that comes while nobody is connected. With
+        // `tracy-bare` the engine may keep it for a later capture.
+        let is_kept = !cfg!(feature = "tracy-remote") || Client::is_connected();
         match event {
             Live::BeginItem {
                 item,
                 frame_number,
                 now,
             } => {
-                let zone = connected.then(|| self.item_zone(&item, frame_number));
+                let zone = is_kept.then(|| self.item_zone(&item, frame_number));
                 self.begin(true, zone, now);
             }
             Live::BeginSpan { kind, now } => {
-                let zone = connected.then(|| self.span_zone(kind)).flatten();
+                let zone = is_kept.then(|| self.span_zone(kind)).flatten();
                 self.begin(false, zone, now);
             }
             Live::End { now } => {
@@ -174,7 +174,7 @@ impl Follower for ThreadZones {
                 let in_item = self.stack.last().is_some_and(|open| open.is_item);
                 self.meter.set_running(in_item, now);
             }
-            _ if !connected => {}
+            _ if !is_kept => {}
             Live::Mark(MarkKind::Backlog(items)) => {
                 let plot = self.tracy.plot_named("backlog", PlotFormat::Number);
                 self.tracy.client.plot(plot, items.into());
@@ -239,7 +239,7 @@ impl ThreadZones {
         if let Some(Note::Span(SpanKind::Timer(site) | SpanKind::External(site))) = record.to_note()
         {
             let plot = self.plot_of(site, " (ms)", PlotFormat::Number);
-            let nanos = (self.tracy.clock).nanos_between(record.start(), record.written());
+            let nanos = record.written() - record.start();
             self.tracy.client.plot(plot, nanos as f64 / 1e6);
         }
     }

@@ -1,26 +1,26 @@
-//! Turns the records of one lane into events, and counts those that were overwritten first.
+//! Follows one lane, and gives what was written to it since the last read.
 
 use std::sync::Arc;
 
-use framewise_trace::format::{Counter, Event, Log, Lost, Mark, Span, Thread, Usage};
+use framewise_trace::format::{Event, Thread};
 
-use crate::recorder::storage::lane::Lane;
-use crate::recorder::storage::record::{LogLine, Note, Record};
+use super::decode::{Decoder, Found, Gap};
+use crate::recorder::storage::lane::{Lane, MAX_LINE_BYTES, Running};
+use crate::recorder::storage::record::Record;
 use crate::recorder::storage::ring::Ring;
 use crate::recorder::storage::rows::Words;
+use crate::recorder::storage::track::Track;
 use crate::recorder::time::clock::{Clock, Ticks};
 
 pub(crate) struct LaneReader {
     lane: Arc<Lane>,
-    items: Cursor,
-    notes: Cursor,
+    cursors: [Cursor; Track::ALL.len()],
 }
 
 /// What one read found in a lane.
 pub(crate) struct LaneCopy {
     open: Vec<Record>,
-    items: Batch,
-    notes: Batch,
+    batches: [Batch; Track::ALL.len()],
     /// The end of the trace, if this is its last read.
     cut: Option<Ticks>,
 }
@@ -58,136 +58,67 @@ impl Cursor {
     }
 }
 
-impl Batch {
-    fn has(&self, open: &Record) -> bool {
-        let newest_first = self.records.iter().rev().chain(&self.previous);
-        newest_first
-            .take_while(|&&words| Record(words).written() >= open.start())
-            .any(|words| open.is_same(words))
-    }
-}
-
 impl LaneReader {
     pub(crate) fn new(lane: Arc<Lane>, since: Ticks) -> Self {
-        Self {
-            items: Cursor::new(&lane.items, since),
-            notes: Cursor::new(&lane.notes, since),
-            lane,
-        }
+        let cursors = Track::ALL.map(|track| Cursor::new(lane.ring(track), since));
+        Self { lane, cursors }
     }
 
     pub(crate) fn thread(&self) -> Thread {
         self.lane.definition()
     }
 
-    /// How many records have been overwritten since the last read.
+    /// How many records the next read will find lost, at the least.
     pub(crate) fn overwritten(&self) -> u64 {
-        let lost = |ring: &Ring, next| ring.copy(next..next).first - next;
-        lost(&self.lane.items, self.items.next) + lost(&self.lane.notes, self.notes.next)
+        let behind = |track: Track| {
+            let oldest = self.lane.ring(track).held().start;
+            oldest.saturating_sub(self.cursors[track as usize].next)
+        };
+        Track::ALL.map(behind).iter().sum()
     }
 
     /// What is open is copied before the rings, so a record that ends meanwhile may be seen twice,
     /// but is never missed.
+    ///
+    /// A cut at `Ticks::MAX` ends one file of several. The next gets the open sums of counters, so
+    /// that none counts twice.
     pub(crate) fn copy(&mut self, cut: Option<Ticks>) -> LaneCopy {
+        let mut open = Running::new();
+        if let Some(cut) = cut {
+            self.lane.copy_running(cut != Ticks::MAX, &mut open);
+        }
+        let read = |track: Track| self.cursors[track as usize].read(self.lane.ring(track));
         LaneCopy {
-            open: cut.map(|_| self.lane.running()).unwrap_or_default(),
-            items: self.items.read(&self.lane.items),
-            notes: self.notes.read(&self.lane.notes),
+            batches: Track::ALL.map(read),
+            open: open.to_vec(),
             cut,
         }
     }
 
     pub(crate) fn decode(&self, copy: LaneCopy, clock: &Clock, events: &mut Vec<Event>) {
-        let cut = copy.cut.unwrap_or(Ticks::MAX);
-        events.reserve(copy.items.records.len() + copy.notes.records.len());
-        for batch in [&copy.items, &copy.notes] {
-            let written = |words: &Words| Record(*words).written();
-            let mut lost = Lost {
-                thread: Some(self.lane.id),
+        let (lane, cut) = (&*self.lane, copy.cut.unwrap_or(Ticks::MAX));
+        let (decoder, text) = (Decoder { lane, clock, cut }, &mut [0; MAX_LINE_BYTES]);
+        events.reserve(copy.batches.iter().map(|batch| batch.records.len()).sum());
+        for (track, batch) in Track::ALL.into_iter().zip(&copy.batches) {
+            let mut gap = Gap {
                 count: batch.lost,
-                from: clock.nanos(batch.previous.as_ref().map_or(self.lane.created, written)),
-                to: clock.nanos(batch.records.first().map_or_else(|| clock.now(), written)),
+                from: (batch.previous).map_or(lane.created, |words| Record(words).written()),
+                to: None,
             };
-            for record in batch.records.iter().copied().map(Record) {
-                if record.start() > cut {
-                    continue;
-                }
-                let end = Some(record.written()).filter(|&end| end <= cut);
-                match self.event(record, end, clock) {
-                    Some(event) => events.push(event),
-                    None => {
-                        lost.count += 1;
-                        lost.to = clock.nanos(record.written());
-                    }
-                }
+            for &words in &batch.records {
+                let found = decoder.ended(Record(words), &mut gap, text);
+                events.extend(found.map(Found::into_event));
             }
-            if lost.count > 0 {
-                lost.to = lost.to.min(clock.nanos(cut.min(clock.now())));
-                lost.from = lost.from.min(lost.to);
-                events.push(Event::Lost(lost));
-            }
+            events.extend(decoder.loss(track, gap));
         }
         for open in copy.open {
-            if open.start() <= cut && !copy.items.has(&open) && !copy.notes.has(&open) {
-                events.extend(self.event(open, None, clock));
-            }
+            let batch = &copy.batches[open.track() as usize];
+            let newest_first = batch.records.iter().rev().chain(&batch.previous).copied();
+            events.extend(
+                decoder
+                    .open(open, newest_first, text)
+                    .map(Found::into_event),
+            );
         }
-    }
-
-    /// `None` for a log line whose text has been overwritten.
-    fn event(&self, record: Record, end: Option<Ticks>, clock: &Clock) -> Option<Event> {
-        let (thread, end) = (self.lane.id, end.map(|end| clock.nanos(end)));
-        let Some(note) = record.to_note() else {
-            return record.to_item(thread, end, clock).map(Event::Item);
-        };
-        let (time, frame) = (clock.nanos(record.start()), record.note_frame());
-        Some(match note {
-            Note::Span(kind) => Event::Span(Span {
-                thread,
-                start: time,
-                end,
-                frame,
-                kind,
-            }),
-            Note::Mark(kind) => Event::Mark(Mark {
-                thread,
-                time,
-                frame,
-                kind,
-            }),
-            Note::Counter(amount) => Event::Counter(Counter {
-                thread,
-                time,
-                frame,
-                site: amount.site,
-                unit: amount.unit,
-                adds: amount.adds,
-                value: amount.value,
-            }),
-            Note::Log(line) => Event::Log(Log {
-                thread,
-                time,
-                frame,
-                job: line.job,
-                level: line.level,
-                message: self.text_of(&line)?,
-            }),
-            Note::Measure(measure) => measure.to_event(thread, time, end.unwrap_or(time)),
-            Note::Usage(totals) => Event::Usage(Usage {
-                thread,
-                time,
-                cpu: totals.cpu,
-                switches: totals.switches,
-            }),
-        })
-    }
-
-    fn text_of(&self, line: &LogLine) -> Option<String> {
-        let length = usize::from(line.text_bytes);
-        let records = length.div_ceil(size_of::<Words>()) as u64;
-        let copied = self.lane.text.copy(line.text_at..line.text_at + records);
-        let whole = copied.records.len() as u64 == records;
-        let bytes: &[u8] = bytemuck::cast_slice(&copied.records);
-        whole.then(|| String::from_utf8_lossy(&bytes[..length]).into_owned())
     }
 }

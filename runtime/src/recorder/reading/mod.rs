@@ -1,4 +1,6 @@
 //! Turns storage into a trace's events, while it is written.
 
+pub(super) mod decode;
 mod lane_reader;
 pub(super) mod tap;
+pub(super) mod visit;

@@ -11,7 +11,6 @@ use framewise_trace::format::{
 
 use super::lane_reader::LaneReader;
 use crate::recorder::Shared;
-use crate::recorder::names::site::Site;
 use crate::recorder::storage::frame_table::{Lookup, Summary};
 use crate::recorder::time::clock::Ticks;
 
@@ -89,7 +88,7 @@ impl<'a> Tap<'a> {
     }
 
     fn meet_new_lanes(&mut self) {
-        for lane in self.recorder.lanes.all().drain(self.lanes.len()..) {
+        for lane in self.recorder.lanes.iter().skip(self.lanes.len()).cloned() {
             self.lanes.push((LaneReader::new(lane, self.since), None));
         }
     }
@@ -169,7 +168,7 @@ impl<'a> Tap<'a> {
         let mut previous = None;
         for site in self.events.iter().flat_map(sites_of) {
             if previous.replace(site) != Some(site) && self.sites_given.insert(site) {
-                definitions.push(Event::Site(Site::by_id(site).definition()));
+                definitions.push(Event::Site(self.recorder.site_by_id(site).definition()));
             }
         }
         self.events.splice(..0, definitions);

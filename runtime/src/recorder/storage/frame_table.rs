@@ -47,13 +47,13 @@ pub(crate) struct FrameTable {
 }
 
 impl FrameTable {
-    /// With no capacity it only counts frames.
-    pub(crate) fn new(capacity: usize) -> Self {
-        Self {
+    /// With no capacity it only counts frames. `None` if there is no memory for it.
+    pub(crate) fn new(capacity: usize) -> Option<Self> {
+        Some(Self {
             begun: CachePadded::default(),
-            rows: Rows::new(capacity),
+            rows: Rows::new(capacity)?,
             capacity: capacity as u64,
-        }
+        })
     }
 
     pub(crate) fn next_sequence(&self) -> u64 {
@@ -190,7 +190,7 @@ mod loom_tests {
     #[test]
     fn a_frame_overwritten_during_a_save_is_whole_or_not_found() {
         loom::model(|| {
-            let table = loom::sync::Arc::new(FrameTable::new(1));
+            let table = loom::sync::Arc::new(FrameTable::new(1).unwrap());
             let reader = loom::thread::spawn({
                 let table = table.clone();
                 move || table.find(0)

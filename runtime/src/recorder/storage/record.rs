@@ -5,7 +5,7 @@
 //! | 0 | end | end, or time |
 //! | 1 | start | start, or time |
 //! | 2 | job, and the `IS_ITEM` bit | frame |
-//! | 3 | what released it, and the `PANICKED` bit | the job that ended a wait |
+//! | 3 | what released it, and the `PANICKED` bit | the job that ended a wait, or a sum's value |
 //! | 4 to 7 | ready, tag, frames, details | a [`Note`] |
 //!
 //! Only words 0 and 3 change when something ends.
@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::releaser::Releaser;
 use super::rows::Words;
+use super::track::Track;
 use crate::recorder::gauges::Measure;
 use crate::recorder::names::site::{SITE_LIMIT, Site};
 use crate::recorder::time::clock::{Clock, Ticks};
@@ -48,9 +49,26 @@ pub(crate) enum Note {
     Span(SpanKind),
     Mark(MarkKind),
     Counter(Amount),
+    /// Many additions to a counter. It grows while it is open, so its value is in word 3.
+    Sum(SiteId, Unit),
     Log(LogLine),
     Usage(Totals),
     Measure(Measure),
+}
+
+impl Note {
+    pub(crate) fn track(&self) -> Track {
+        match self {
+            Note::Span(SpanKind::Timer(_)) => Track::Timers,
+            Note::Span(SpanKind::External(_)) => Track::ExternalWaits,
+            Note::Span(_) => Track::Spans,
+            Note::Mark(MarkKind::SeatGiven(_) | MarkKind::SeatTaken(_)) => Track::Spans,
+            Note::Mark(_) => Track::Marks,
+            Note::Counter(_) | Note::Sum(..) => Track::Counters,
+            Note::Log(_) => Track::Logs,
+            Note::Usage(_) | Note::Measure(_) => Track::Usage,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -177,6 +195,22 @@ impl Record {
     pub(crate) fn end_span(&mut self, end: Ticks, ended_by: Option<JobId>) {
         self.0[0] = end;
         self.0[3] = ended_by.map_or(0, |job| job.0.get());
+    }
+
+    /// The word that holds the value of a [`Note::Sum`].
+    pub(crate) const SUM: usize = 3;
+
+    pub(crate) fn sum(&self) -> f64 {
+        f64::from_bits(self.0[Self::SUM])
+    }
+
+    pub(crate) fn end_sum(&mut self, end: Ticks) {
+        self.0[0] = end;
+    }
+
+    /// The ring that it belongs in.
+    pub(crate) fn track(&self) -> Track {
+        self.to_note().map_or(Track::Items, |note| note.track())
     }
 
     pub(crate) fn start(&self) -> Ticks {

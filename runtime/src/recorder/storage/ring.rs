@@ -41,14 +41,15 @@ impl Copied {
 }
 
 impl Ring {
-    pub(crate) fn new(capacity: usize) -> Self {
-        Self {
-            rows: Rows::new(capacity + 1),
+    /// `None` if there is no memory for it.
+    pub(crate) fn new(capacity: usize) -> Option<Self> {
+        Some(Self {
+            rows: Rows::new(capacity + 1)?,
             capacity,
             written: AtomicU64::new(0),
             next_row: AtomicUsize::new(0),
             drafts: AtomicU64::new(0),
-        }
+        })
     }
 
     /// Adds a record and returns its number. There must be no draft.
@@ -129,7 +130,7 @@ impl Ring {
     }
 
     /// The numbers of the records that the ring holds.
-    fn held(&self) -> Range<u64> {
+    pub(crate) fn held(&self) -> Range<u64> {
         // Acquire pairs with the Release store in `push`.
         let written = self.written.load(Ordering::Acquire);
         written.saturating_sub(self.capacity as u64)..written
@@ -138,6 +139,15 @@ impl Ring {
     fn row_of(&self, number: u64) -> Row<'_> {
         let index = number % (self.capacity as u64 + 1);
         self.rows.get(index as usize)
+    }
+
+    /// One record, if it is still there.
+    pub(crate) fn get(&self, number: u64) -> Option<Words> {
+        let is_written = number < self.held().end;
+        let words = self.row_of(number).load();
+        // Pairs with the fence in `store_rest`.
+        fence(Ordering::Acquire);
+        (is_written && number >= self.held().start).then_some(words)
     }
 
     /// Copies those of the wanted records that are still there. If none is, `first` is the number
@@ -172,7 +182,7 @@ mod tests {
     #[test]
     fn holds_exactly_the_newest_records_at_every_offset() {
         for capacity in 1..=9 {
-            let ring = Ring::new(capacity);
+            let ring = Ring::new(capacity).unwrap();
             for written in 1..=100 * capacity as u64 {
                 ring.push(&[written - 1; 8]);
                 let copied = ring.copy(0..u64::MAX);
@@ -185,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_window_that_reaches_past_the_oldest_record_starts_at_zero() {
-        let ring = Ring::new(4);
+        let ring = Ring::new(4).unwrap();
         for time in [10, 20, 30, 40, 50, 60] {
             ring.push(&[time; 8]);
         }
@@ -204,7 +214,7 @@ mod loom_tests {
     #[test]
     fn a_ring_saved_while_it_is_written_gives_whole_records() {
         loom::model(|| {
-            let ring = Arc::new(Ring::new(1));
+            let ring = Arc::new(Ring::new(1).unwrap());
             ring.push(&[1; 8]);
             let reader = loom::thread::spawn({
                 let ring = ring.clone();
@@ -223,7 +233,7 @@ mod loom_tests {
     #[test]
     fn a_draft_that_ends_during_a_save_is_found_as_a_draft_or_a_record() {
         loom::model(|| {
-            let ring = Arc::new(Ring::new(1));
+            let ring = Arc::new(Ring::new(1).unwrap());
             ring.draft(&[1; 8]);
             let reader = loom::thread::spawn({
                 let ring = ring.clone();

@@ -24,13 +24,14 @@ unsafe impl Send for Rows {}
 unsafe impl Sync for Rows {}
 
 impl Rows {
-    pub(crate) fn new(count: usize) -> Self {
-        let words = zeroed_words((count + 1) * WORDS);
+    /// `None` if there is no memory for them.
+    pub(crate) fn new(count: usize) -> Option<Self> {
+        let words = zeroed_words((count + 1) * WORDS)?;
         let first = words.as_ptr().addr().wrapping_neg() / size_of::<AtomicU64>() % WORDS;
-        Self {
+        Some(Self {
             aligned: NonNull::from(&words[first..].as_chunks().0[..count]),
             _words: words,
-        }
+        })
     }
 
     #[inline(always)]
@@ -61,14 +62,13 @@ impl Rows {
 /// The OS backs a large allocation with memory only as it is written, provided that it is asked for
 /// as zeroes and with ordinary alignment. That is why the rows are aligned by hand.
 #[cfg(not(loom))]
-fn zeroed_words(count: usize) -> Vec<AtomicU64> {
-    // SAFETY: zero bits are a valid `AtomicU64`.
-    unsafe { Box::new_zeroed_slice(count).assume_init() }.into_vec()
+fn zeroed_words(count: usize) -> Option<Vec<AtomicU64>> {
+    bytemuck::allocation::try_zeroed_vec(count).ok()
 }
 
 #[cfg(loom)]
-fn zeroed_words(count: usize) -> Vec<AtomicU64> {
-    (0..count).map(|_| AtomicU64::new(0)).collect()
+fn zeroed_words(count: usize) -> Option<Vec<AtomicU64>> {
+    Some((0..count).map(|_| AtomicU64::new(0)).collect())
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +89,12 @@ impl<'a> Row<'a> {
             *word = atomic.load(Ordering::Relaxed);
         }
         words
+    }
+
+    /// Changes one word of a record, which stays whole.
+    pub(crate) fn store_word(self, index: usize, word: u64) {
+        // Relaxed: a reader may have the old word or the new.
+        self.0[index].store(word, Ordering::Relaxed);
     }
 
     /// Stores all but the first word.

@@ -44,7 +44,7 @@ mod tests {
 
     #[test]
     fn a_rest_is_expected_only_at_the_end_of_a_frame_that_followed_one() {
-        let pace = Pace::new(&Clock::start());
+        let pace = Pace::new(&Clock::start(true));
         let mut now = 0;
         for (gap, expected) in [(0, false), (2, true), (0, false), (2, true)] {
             now += gap * pace.rest;

@@ -10,7 +10,6 @@ use framewise_trace::format::{MarkKind, SiteId, ThreadId};
 use super::thread_log::{Entered, ThreadLog};
 use crate::recorder::Recorder;
 use crate::recorder::names::name::Name;
-use crate::recorder::names::site::Site;
 use crate::recorder::storage::frame_table::Summary;
 use crate::recorder::time::clock::{Ticks, whole_nanos};
 
@@ -84,10 +83,11 @@ impl Recorder {
     }
 
     fn frame_boundary(&self, log: Option<&ThreadLog>) -> (ThreadId, Ticks) {
-        match log {
-            Some(log) => (log.thread(), log.boundary(self.now())),
-            None => (ThreadId(0), self.now()),
-        }
+        let now = self.0.clock.checked_now();
+        log.map_or((ThreadId(0), now), |log| {
+            log.end_sums();
+            (log.thread(), log.boundary(now))
+        })
     }
 }
 
@@ -101,7 +101,7 @@ impl Frame {
     /// by phase, and the flight recorder can leave a phase out.
     #[track_caller]
     pub fn set_phase(&self, phase: impl Into<Name>) {
-        let site = Site::intern(phase.into(), Location::caller()).id();
+        let site = self.recorder.site(phase.into(), Location::caller()).id();
         // Relaxed: it is read only by `drop`, which owns the frame.
         self.phase.store(site.0.into(), Ordering::Relaxed);
         self.recorder.0.frames.store(&Summary {
@@ -136,7 +136,7 @@ impl Drop for Frame {
         {
             let backlog = MarkKind::Backlog(probe.backlog());
             log.mark_in(Some(self.summary.index()), backlog, end);
-            let length = shared.clock.nanos_between(self.summary.start, end);
+            let length = end - self.summary.start;
             shared
                 .census
                 .take(shared, &log, length / 5 > self.summary.budget / 4);

@@ -9,17 +9,15 @@ use framewise_trace::format::{Level, SiteId, SpanKind, Unit};
 use super::thread_log::{OpenTimer, ThreadLog};
 use crate::recorder::Recorder;
 use crate::recorder::names::name::{Name, cut};
-use crate::recorder::names::site::Site;
 use crate::recorder::storage::lane::MAX_LINE_BYTES;
 use crate::recorder::storage::record::Amount;
-use crate::recorder::time::clock::Clock;
 
 /// Records the time from its creation until it is dropped.
 ///
 /// It stays on the thread that made it. Timers may overlap in any way.
 #[must_use = "the timer stops when this is dropped"]
 pub struct Timer {
-    running: Option<(ThreadLog, Clock, OpenTimer)>,
+    running: Option<(ThreadLog, OpenTimer)>,
 }
 
 /// A named amount, which any thread can set or add to.
@@ -34,7 +32,7 @@ impl Recorder {
     /// Times a stretch of the engine's own code, on any thread.
     #[track_caller]
     pub fn timer(&self, name: impl Into<Name>) -> Timer {
-        let site = Site::intern(name.into(), Location::caller());
+        let site = self.site(name.into(), Location::caller());
         self.begin_timer(SpanKind::Timer(site.id()))
     }
 
@@ -42,14 +40,14 @@ impl Recorder {
     /// late frame is blamed on that rather than on the engine's code.
     #[track_caller]
     pub fn external_wait(&self, name: impl Into<Name>) -> Timer {
-        let site = Site::intern(name.into(), Location::caller());
+        let site = self.site(name.into(), Location::caller());
         self.begin_timer(SpanKind::External(site.id()))
     }
 
-    fn begin_timer(&self, kind: SpanKind) -> Timer {
+    pub(super) fn begin_timer(&self, kind: SpanKind) -> Timer {
         let running = self.engine_log().map(|log| {
             let timer = log.begin_timer(kind, self.now());
-            (log, self.0.clock.clone(), timer)
+            (log, timer)
         });
         Timer { running }
     }
@@ -59,7 +57,7 @@ impl Recorder {
     pub fn counter(&self, name: impl Into<Name>, unit: Unit) -> Counter {
         Counter {
             recorder: self.clone(),
-            site: Site::intern(name.into(), Location::caller()).id(),
+            site: self.site(name.into(), Location::caller()).id(),
             unit,
         }
     }
@@ -83,6 +81,8 @@ impl Counter {
     }
 
     /// Adds to the frame's total, such as the draw calls made.
+    ///
+    /// Call it as often as you like: a thread that adds much in one frame records the sum.
     pub fn add(&self, value: f64) {
         self.record(true, value);
     }
@@ -102,8 +102,8 @@ impl Counter {
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        if let Some((log, clock, timer)) = &self.running {
-            log.end_timer(timer, clock.now());
+        if let Some((log, timer)) = &self.running {
+            log.end_timer(timer, log.clock.now());
         }
     }
 }

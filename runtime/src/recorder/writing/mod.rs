@@ -4,6 +4,8 @@ pub(super) mod frame;
 pub(super) mod instruments;
 #[cfg(feature = "log")]
 pub(super) mod log_adapter;
+mod sums;
+pub(super) mod this_thread;
 pub(super) mod thread_log;
 #[cfg(feature = "tracing")]
 pub(super) mod tracing_layer;

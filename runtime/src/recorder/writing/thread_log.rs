@@ -6,28 +6,23 @@ use std::rc::Rc;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use framewise_trace::format::{
-    FrameIndex, JobId, Level, MarkKind, Priority, SpanKind, ThreadId, ThreadRole,
-};
+use framewise_trace::format::{FrameIndex, JobId, Level, MarkKind, Priority, SpanKind, ThreadId};
 
+use super::sums::Sums;
 use crate::recorder::Shared;
 use crate::recorder::gauges::{KernelGauge, LockGauge, Measure};
 use crate::recorder::profilers::{Followers, Live};
 use crate::recorder::storage::frame_table::FrameTable;
-use crate::recorder::storage::lane::{Handover, Lane, VISIBLE_DEPTH, VISIBLE_TIMERS};
+use crate::recorder::storage::lane::{Handover, Lane};
+use crate::recorder::storage::open::{VISIBLE_DEPTH, VISIBLE_TIMERS};
 use crate::recorder::storage::record::{Amount, ItemStart, LogLine, Note, Record};
-use crate::recorder::storage::ring::Ring;
 use crate::recorder::storage::rows::Words;
-use crate::recorder::time::clock::Ticks;
+use crate::recorder::storage::track::Track;
+use crate::recorder::time::clock::{Clock, Ticks};
 use crate::recorder::time::usage::Totals;
 
 /// A sample takes two system calls, so this keeps their cost well under 1% of a busy thread.
 const USAGE_INTERVAL: Duration = Duration::from_micros(400);
-
-thread_local! {
-    /// This thread's log for each recorder that it has used.
-    static LOGS: RefCell<Vec<ThreadLog>> = const { RefCell::new(Vec::new()) };
-}
 
 /// Records what the calling thread does. Items and spans must end in the reverse order of their
 /// beginnings.
@@ -39,6 +34,8 @@ pub(crate) struct Writer {
     recorder: Weak<Shared>,
     lane: Arc<Lane>,
     frames: Arc<FrameTable>,
+    pub(super) clock: Arc<Clock>,
+    sums: Sums,
     followers: Followers,
     /// The latest time recorded. Earlier ones are moved up to it, so that events nest and no
     /// duration is negative, even if the thread moves to a core whose clock is behind.
@@ -46,7 +43,6 @@ pub(crate) struct Writer {
     depth: Cell<usize>,
     /// The part of the stack beyond `VISIBLE_DEPTH`.
     deep_stack: RefCell<Vec<Record>>,
-    stamps: Cell<u64>,
     /// A bit for each timer row in use.
     timer_rows: Cell<u32>,
     entered: Cell<Option<Entered>>,
@@ -69,52 +65,42 @@ pub(super) struct Entered {
 /// A timer or an external wait that has begun.
 pub(super) struct OpenTimer {
     record: Record,
+    track: Track,
     row: Option<usize>,
 }
 
 impl ThreadLog {
-    /// `None` while the thread's locals are being destroyed.
-    pub(crate) fn of_this_thread(recorder: &Arc<Shared>, role: ThreadRole) -> Option<Self> {
-        let is_ours = |log: &&ThreadLog| log.0.recorder.as_ptr() == Arc::as_ptr(recorder);
-        let find_or_add = |logs: &RefCell<Vec<ThreadLog>>| {
-            // An allocator or a panic hook that logs may get here from inside this very call.
-            let mut logs = logs.try_borrow_mut().ok()?;
-            if let Some(log) = logs.iter().find(is_ours) {
-                return Some(log.clone());
-            }
-            logs.retain(|log| log.0.recorder.strong_count() > 0);
-            let log = Self::new(recorder, role);
-            logs.push(log.clone());
-            Some(log)
-        };
-        LOGS.try_with(find_or_add).ok().flatten()
-    }
-
-    /// The log that this thread began last, for a caller that has no recorder at hand.
-    pub(crate) fn newest_of_this_thread() -> Option<(Arc<Shared>, Self)> {
-        let with_recorder = |log: &Self| Some((log.recorder.upgrade()?, log.clone()));
-        let newest = |logs: &RefCell<Vec<Self>>| {
-            logs.try_borrow().ok()?.iter().rev().find_map(with_recorder)
-        };
-        LOGS.try_with(newest).ok().flatten()
-    }
-
-    fn new(recorder: &Arc<Shared>, role: ThreadRole) -> Self {
-        let (lane, handover) = recorder.lanes.acquire(role, recorder.clock.now());
+    /// A `late` one is for a thread that is ending. Its usage is in another log already, and the
+    /// profilers' thread-locals may be gone.
+    pub(super) fn new(
+        recorder: &Arc<Shared>,
+        lane: Arc<Lane>,
+        handover: Handover,
+        late: bool,
+    ) -> Self {
+        let role = lane.role;
         Self(Rc::new(Writer {
             recorder: Arc::downgrade(recorder),
-            followers: recorder.profilers.follow(&lane.definition()),
+            followers: match late {
+                true => Followers::default(),
+                false => recorder.profilers.follow(&lane.definition()),
+            },
             kernel: KernelGauge::new(recorder, lane.id, role),
             locks: LockGauge::new(recorder, lane.id),
             lane,
             frames: recorder.frames.clone(),
+            clock: recorder.clock.clone(),
+            sums: Sums::new(),
             latest: Cell::new(handover.latest),
             depth: Cell::new(0),
             deep_stack: RefCell::default(),
-            stamps: Cell::new(handover.stamps),
             timer_rows: Cell::new(0),
             entered: Cell::new(None),
-            next_sample: Cell::new(if recorder.recording { 0 } else { Ticks::MAX }),
+            next_sample: Cell::new(if recorder.recording && !late {
+                0
+            } else {
+                Ticks::MAX
+            }),
             sample_interval: recorder.clock.ticks_in(USAGE_INTERVAL),
             inherited_usage: handover.usage,
             usage: Cell::new(handover.usage),
@@ -132,6 +118,18 @@ impl Deref for ThreadLog {
 }
 
 impl Writer {
+    pub(super) fn recorder(&self) -> Option<Arc<Shared>> {
+        self.recorder.upgrade()
+    }
+
+    pub(super) fn has_recorder(&self) -> bool {
+        self.recorder.strong_count() > 0
+    }
+
+    pub(super) fn belongs_to(&self, recorder: &Arc<Shared>) -> bool {
+        self.recorder.as_ptr() == Arc::as_ptr(recorder)
+    }
+
     #[inline]
     pub(crate) fn thread(&self) -> ThreadId {
         self.lane.id
@@ -165,7 +163,7 @@ impl Writer {
         self.stack_the_draft();
         let item = describe();
         let record = Record::item(&item, self.current_frame(), now);
-        self.lane.items.draft(&record.0);
+        self.lane.ring(Track::Items).draft(&record.0);
         self.followers.tell(|| Live::BeginItem {
             item,
             frame_number: item.frame.and_then(|frame| self.frames.number(frame)),
@@ -176,7 +174,7 @@ impl Writer {
     #[inline(always)]
     pub(crate) fn end_item(&self, now: Ticks, panicked: bool) {
         let now = self.boundary(now);
-        if panicked || !self.lane.items.finish_draft(now) {
+        if panicked || !self.lane.ring(Track::Items).finish_draft(now) {
             self.end_stacked_item(now, panicked);
         }
         self.followers.tell(|| Live::End { now });
@@ -185,19 +183,22 @@ impl Writer {
     #[inline(never)]
     fn end_stacked_item(&self, now: Ticks, panicked: bool) {
         self.stack_the_draft();
-        self.pop(&self.lane.items, |record| record.end_item(now, panicked));
+        self.pop(Track::Items, |record| record.end_item(now, panicked));
     }
 
     pub(crate) fn begin_span(&self, kind: SpanKind, now: Ticks) {
         let now = self.boundary(now);
         self.stack_the_draft();
+        if kind == SpanKind::Park {
+            self.end_sums();
+        }
         self.push(&Record::note(Note::Span(kind), self.owning_frame(), now));
         self.followers.tell(|| Live::BeginSpan { kind, now });
     }
 
     pub(crate) fn end_span(&self, now: Ticks, ended_by: Option<JobId>) {
         let now = self.boundary(now);
-        self.pop(&self.lane.notes, |record| record.end_span(now, ended_by));
+        self.pop(Track::Spans, |record| record.end_span(now, ended_by));
         self.followers.tell(|| Live::End { now });
     }
 
@@ -211,8 +212,17 @@ impl Writer {
     }
 
     pub(super) fn count(&self, amount: Amount, now: Ticks) {
-        self.note(Note::Counter(amount), self.owning_frame(), now);
+        let (frame, now) = (self.owning_frame(), self.advance(now));
+        self.sums.keep_to(self.frames.newest(), &self.lane, now);
+        if !self.sums.add(amount, frame, &self.lane, now) {
+            self.note(Note::Counter(amount), frame, now);
+        }
         self.followers.tell(|| Live::Counter(amount));
+    }
+
+    /// Puts the counters' sums where a stream finds them, as a frame ends or the thread goes idle.
+    pub(super) fn end_sums(&self) {
+        self.sums.end_all(&self.lane, self.latest());
     }
 
     /// `text` is at most `MAX_LINE_BYTES` long.
@@ -240,16 +250,17 @@ impl Writer {
         let row = Some(in_use.trailing_ones() as usize).filter(|&row| row < VISIBLE_TIMERS);
         if let Some(row) = row {
             self.timer_rows.set(in_use | 1 << row);
-            self.show(VISIBLE_DEPTH + row, &record);
+            self.lane.open.show(VISIBLE_DEPTH + row, &record);
         }
-        OpenTimer { record, row }
+        let track = Note::Span(kind).track();
+        OpenTimer { record, track, row }
     }
 
     pub(super) fn end_timer(&self, timer: &OpenTimer, now: Ticks) {
         let now = self.boundary(now);
         let mut record = timer.record;
         record.end_span(now, None);
-        self.lane.notes.push(&record.0);
+        self.lane.ring(timer.track).push(&record.0);
         if let Some(row) = timer.row {
             self.lane.open.hide(VISIBLE_DEPTH + row);
             self.timer_rows.update(|in_use| in_use & !(1 << row));
@@ -288,6 +299,7 @@ impl Writer {
 
     #[cold]
     fn sample_usage(&self, now: Ticks) {
+        self.sums.keep_to(self.frames.newest(), &self.lane, now);
         let record = |measure, since| self.measure(measure, since, now);
         let Some(totals) = self.kernel.sample(now, record) else {
             self.next_sample.set(Ticks::MAX);
@@ -303,12 +315,12 @@ impl Writer {
     pub(crate) fn measure(&self, measure: Measure, start: Ticks, end: Ticks) {
         let mut record = Record::note(Note::Measure(measure), None, start);
         record.end_span(self.advance(end), None);
-        self.lane.notes.push(&record.0);
+        self.lane.ring(Track::Usage).push(&record.0);
     }
 
     fn note(&self, note: Note, frame: Option<FrameIndex>, now: Ticks) {
         let record = Record::note(note, frame, self.advance(now));
-        self.lane.notes.push(&record.0);
+        self.lane.ring(note.track()).push(&record.0);
     }
 
     /// The frame that what happens now belongs to. A frame job's work belongs to the job's frame.
@@ -340,17 +352,11 @@ impl Writer {
         stack.find(|(_, record)| record.job().is_some())
     }
 
-    fn show(&self, index: usize, record: &Record) {
-        let stamp = self.stamps.get() + 1;
-        self.stamps.set(stamp);
-        self.lane.open.show(index, record, stamp);
-    }
-
     /// Most items hold nothing, and go straight into their ring as a draft. One moves onto the
     /// stack only when something happens inside it.
     #[inline(always)]
     fn stack_the_draft(&self) {
-        if self.lane.items.has_draft() {
+        if self.lane.ring(Track::Items).has_draft() {
             self.move_draft();
         }
     }
@@ -358,7 +364,7 @@ impl Writer {
     #[cold]
     #[inline(never)]
     fn move_draft(&self) {
-        let items = &self.lane.items;
+        let items = self.lane.ring(Track::Items);
         if let Some(draft) = items.copy_draft() {
             self.push(&Record(draft));
             items.drop_draft();
@@ -368,20 +374,20 @@ impl Writer {
     fn push(&self, record: &Record) {
         let level = self.depth.replace(self.depth.get() + 1);
         if level < VISIBLE_DEPTH {
-            self.show(level, record);
+            self.lane.open.show(level, record);
         } else {
             self.deep_stack.borrow_mut().push(*record);
         }
     }
 
-    /// Moves the top of the stack into `ring`, and only then hides it from readers.
-    fn pop(&self, ring: &Ring, finish: impl FnOnce(&mut Record)) {
+    /// Moves the top of the stack into its ring, and only then hides it from readers.
+    fn pop(&self, track: Track, finish: impl FnOnce(&mut Record)) {
         let level = self.depth.get() - 1;
         self.depth.set(level);
         let deep = self.deep_stack.borrow_mut().pop();
         let mut record = deep.unwrap_or_else(|| self.lane.open.get(level));
         finish(&mut record);
-        ring.push(&record.0);
+        self.lane.ring(track).push(&record.0);
         if deep.is_none() {
             self.lane.open.hide(level);
         }
@@ -390,10 +396,10 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
+        self.end_sums();
         self.lane.release(Handover {
             usage: self.usage.get(),
             latest: self.latest.get(),
-            stamps: self.stamps.get(),
         });
     }
 }
