@@ -219,10 +219,7 @@ impl Move {
             Move::Fit => {
                 let frame = focus.frame.map(|place| &trace.frames()[place]);
                 let marked = focus.marked.clone().filter(|marked| !marked.is_empty());
-                if let Some(time) = marked
-                    .or(span)
-                    .or(frame.map(|frame| frame.start..frame.end))
-                {
+                if let Some(time) = marked.or(span).or(frame.map(|frame| frame.felt_time())) {
                     focus.jump_to(Window::around(time, 0.06));
                 }
             }

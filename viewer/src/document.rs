@@ -101,7 +101,7 @@ impl Document {
 
 fn worst_frames(trace: &Trace) -> Vec<usize> {
     let mut frames: Vec<&FrameInfo> = trace.frames().iter().collect();
-    frames.sort_by_key(|frame| Reverse((frame.late, frame.duration())));
+    frames.sort_by_key(|frame| Reverse(frame.severity()));
     let late = frames.partition_point(|frame| frame.late);
     frames.truncate(late.clamp(*WORST_FRAMES.start(), *WORST_FRAMES.end()));
     frames.iter().map(|frame| frame.position).collect()

@@ -67,7 +67,7 @@ impl Focus {
     /// Selects a frame and fills the view with it.
     pub fn go_to(&mut self, frame: &FrameInfo) {
         self.select_frame(frame.position);
-        self.jump_to(Window::around(frame.start..frame.end, 0.06));
+        self.jump_to(Window::around(frame.felt_time(), 0.06));
     }
 
     /// Selects a frame where it is.
@@ -115,7 +115,7 @@ impl Focus {
             return;
         };
         let selected = self.frame.map(|place| &trace.frames()[place]);
-        if !selected.is_some_and(|frame| frame.start <= time.end && time.start <= frame.end) {
+        if !selected.is_some_and(|frame| frame.start <= time.end && time.start <= frame.until) {
             self.frame = trace
                 .frame_at(time.start)
                 .map(|frame| frame.position)

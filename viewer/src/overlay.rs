@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use egui::{Rangef, RichText, Ui};
-use framewise_trace::analysis::{Activity, Graphs, Trace};
+use framewise_trace::analysis::{Activity, FrameInfo, Graphs, Trace};
 use framewise_trace::format::{Event, Header, Nanos};
+use framewise_trace::lateness::CATCH_UP;
 
 use crate::data::{FrameSeries, Recording};
 use crate::plot::{Axis, Canvas, Graph, Window, units};
@@ -51,8 +52,9 @@ pub struct OverlayFeed {
 
 struct Snapshot {
     recording: Recording,
-    /// It is kept after the frame has scrolled away.
     last_late: Option<LateFrame>,
+    /// The last that later frames can no longer excuse. It is kept after it has scrolled away.
+    surely_late: Option<LateFrame>,
 }
 
 #[derive(Clone)]
@@ -75,12 +77,16 @@ impl OverlayFeed {
         let trace = Trace::from_events(header, events);
         let known = self
             .latest()
-            .and_then(|snapshot| snapshot.last_late.clone());
-        let last_late = newly_late(&trace, known.as_ref()).or(known);
+            .and_then(|snapshot| snapshot.surely_late.clone());
+        let settled = trace.frames().len().saturating_sub(CATCH_UP + 1);
+        let (older, newest) = trace.frames().split_at(settled);
+        let surely_late = newly_late(&trace, older, known.as_ref()).or(known);
+        let last_late = newly_late(&trace, newest, None).or_else(|| surely_late.clone());
         let graphs = Graphs::new(&trace);
         let snapshot = Arc::new(Snapshot {
             recording: Recording::new(trace, graphs),
             last_late,
+            surely_late,
         });
         // The old one is freed after the lock is, so that drawing never waits for that.
         let _old = self
@@ -98,11 +104,8 @@ impl OverlayFeed {
     }
 }
 
-fn newly_late(trace: &Trace, known: Option<&LateFrame>) -> Option<LateFrame> {
-    let frame = trace
-        .frames()
-        .iter()
-        .rfind(|frame| frame.late && frame.is_whole())?;
+fn newly_late(trace: &Trace, among: &[FrameInfo], known: Option<&LateFrame>) -> Option<LateFrame> {
+    let frame = among.iter().rfind(|frame| frame.late && frame.is_whole())?;
     if known.is_some_and(|known| known.start == frame.start) {
         return None;
     }
@@ -110,7 +113,7 @@ fn newly_late(trace: &Trace, known: Option<&LateFrame>) -> Option<LateFrame> {
     let mut title = format!(
         "Frame {} took {}",
         frame.number,
-        units::duration(frame.duration())
+        units::duration(frame.felt())
     );
     if let Some(cause) = explanation.causes.first() {
         title = format!("{title}. {}", cause_title(cause));
@@ -206,11 +209,7 @@ fn frame_times(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording) {
     let (trace, all) = (&recording.trace, recording.trace.frames());
     let mut graph = Graph::new(tracks.axis);
     for frame in all {
-        graph.add(FrameSeries::step(
-            all,
-            frame.position,
-            frame.duration() as f64,
-        ));
+        graph.add(FrameSeries::step(all, frame.position, frame.felt() as f64));
     }
     frames::bars(ui, tracks, &track, &graph, all);
     let mut marks = Canvas::new(&track.painter);
@@ -226,7 +225,7 @@ fn frame_times(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording) {
         );
     }
     if let Some(frame) = tracks.reading_at.and_then(|time| trace.frame_at(time)) {
-        track.reading(ui, &units::duration(frame.duration()));
+        track.reading(ui, &units::duration(frame.felt()));
     }
     if let Some(place) = track.pointer.and_then(|pointer| graph.pick(pointer.x)) {
         tooltip(ui, |ui| frames::describe(ui, trace, &all[place]));

@@ -18,7 +18,7 @@ pub const DEFAULT_BUDGET: Nanos = 16_667_000;
 pub const HISTORY: usize = 2 * rhythm::HELD_FOR;
 
 /// A delay that is made up within this many frames was the thread's, and not the picture's.
-const CATCH_UP: usize = 3;
+pub const CATCH_UP: usize = 3;
 
 /// How many frames on each side show what is usual.
 const AROUND: usize = 30;

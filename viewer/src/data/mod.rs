@@ -154,7 +154,7 @@ fn graphed(trace: &Trace) -> impl Iterator<Item = &Metric> {
 }
 
 fn bar(trace: &Trace, place: usize) -> Stretch {
-    let duration = trace.frames()[place].duration();
+    let duration = trace.frames()[place].felt();
     Stretch::new(place, place as u64, place as u64 + 1, duration as f64)
 }
 

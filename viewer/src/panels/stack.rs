@@ -220,8 +220,8 @@ fn guides(painter: &Painter, tracks: &Tracks, trace: &Trace, focus: &Focus) {
         for time in [frame.start, frame.end] {
             painter.vline(axis.x(time), rows, (1.0, palette.link.gamma_multiply(0.8)));
         }
-        if frame.late && axis.x(frame.end) - axis.x(frame.start) > 20.0 {
-            let x = axis.x(frame.start + frame.budget);
+        if frame.late && axis.x(frame.felt_time().end) - axis.x(frame.start) > 20.0 {
+            let x = axis.x(frame.deadline());
             let ends = [pos2(x, rows.min), pos2(x, rows.max)];
             painter.extend(egui::Shape::dashed_line(
                 &ends,

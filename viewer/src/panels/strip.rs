@@ -91,7 +91,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, strip: &mut Strip, scales: &mut 
     }
     drop(marks);
     if let Some(place) = focus.frame {
-        track.reading(ui, &units::duration(all[place].duration()));
+        track.reading(ui, &units::duration(all[place].felt()));
         let outline = Rect::from_x_y_ranges(bar(&axis, place).expand(2.5), track.plot.y_range());
         track.painter.rect_stroke(
             outline,

@@ -42,6 +42,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
         .path_sentence()
         .iter()
         .chain(&explanation.cores_sentence())
+        .chain(&explanation.between_sentence)
     {
         ui.weak(sentence);
     }
@@ -111,7 +112,7 @@ fn card(ui: &mut Ui, rank: usize, cause: &Cause, explanation: &Explanation) -> b
         ui.horizontal(|ui| {
             ui.strong(format!("+{}", units::duration(cause.time)));
             let (bar, _) = ui.allocate_exact_size(vec2(ui.available_width(), 5.0), Sense::hover());
-            let part = (cause.time as f32 / explanation.frame.duration().max(1) as f32).min(1.0);
+            let part = (cause.time as f32 / explanation.frame.felt().max(1) as f32).min(1.0);
             let mut canvas = Canvas::new(ui.painter());
             canvas.rect(bar, palette.grid);
             canvas.rect(

@@ -22,7 +22,7 @@ pub fn caption(ui: &mut Ui, document: &Document) {
     );
     if late > listed {
         let [listed, late] = [listed, late].map(|count| units::count(count as u64));
-        ui.weak(format!("The longest {listed} of {late} late frames."));
+        ui.weak(format!("The worst {listed} of {late} late frames."));
     } else if late == 0 && listed > 0 {
         ui.weak("No frame was late. These are the longest.");
     }
@@ -33,7 +33,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
     table.header(ui, Some(sort));
     let (trace, worst, palette) = (document.trace(), &document.data.worst, Palette::of(ui));
     let frame = |rank: usize| &trace.frames()[worst[rank]];
-    let overrun = |rank| frame(rank).duration().saturating_sub(frame(rank).budget);
+    let overrun = |rank| frame(rank).overrun;
     let phase = |rank| frame(rank).phase.map_or("", |phase| trace.name(phase));
     let cause = |rank: usize| {
         document
@@ -45,7 +45,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
     ranks.sort_by(|&a, &b| {
         sort.direct(match sort.column {
             0 => frame(a).number.cmp(&frame(b).number),
-            1 => frame(a).duration().cmp(&frame(b).duration()),
+            1 => (frame(a).late, frame(a).felt()).cmp(&(frame(b).late, frame(b).felt())),
             2 => overrun(a).cmp(&overrun(b)),
             3 => phase(a).cmp(phase(b)),
             // Late frames stay on top: what made an on-time frame a little slower matters less.
@@ -63,7 +63,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
             palette.weak
         };
         row.colored(&frame.number.to_string(), color);
-        row.colored(&units::duration(frame.duration()), color);
+        row.colored(&units::duration(frame.felt()), color);
         match frame.late {
             true => row.colored(&units::duration(overrun(rank)), palette.late),
             false => row.colored("on time", color),
@@ -71,7 +71,9 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
         row.colored(phase(rank), color);
         match cause(rank) {
             None => row.colored("…", color),
-            Some("") if frame.cut => row.colored("Unknown: some of its events are lost", color),
+            Some("") if frame.cut && frame.late => {
+                row.colored("Unknown: some of its events are lost", color)
+            }
             Some(cause) => row.colored(cause, color),
         }
     });

@@ -85,7 +85,39 @@ pub fn events(animate: Nanos) -> Vec<Event> {
 }
 
 pub fn file(animate: Nanos) -> Vec<u8> {
-    write_trace(Vec::new(), &header(), &events(animate)).unwrap()
+    file_of(&events(animate))
+}
+
+pub fn file_of(events: &[Event]) -> Vec<u8> {
+    write_trace(Vec::new(), &header(), events).unwrap()
+}
+
+/// Some on-time frames, but that frame [`SPIKE`] is followed by 190 ms in the timer "input".
+pub fn stalled_between_frames() -> Vec<Event> {
+    let mut events = events(MS);
+    let stall = start_of(SPIKE) + 10 * MS;
+    let resumed = start_of(SPIKE + 4);
+    let begun_meanwhile = |event: &Event| {
+        (event.period()).is_some_and(|(start, _)| (stall..resumed).contains(&start))
+    };
+    events.retain(|event| !begun_meanwhile(event));
+    let last_before = FrameIndex((SPIKE - FIRST) as u32);
+    events.retain_mut(|event| match event {
+        Event::Frame(frame) if frame.index > last_before => {
+            frame.index.0 -= 3;
+            frame.number < WORST
+        }
+        Event::Frame(frame) => frame.number > SLOW_FRAMES[0],
+        _ => true,
+    });
+    events.push(Event::Span(Span {
+        thread: MAIN,
+        start: stall,
+        end: Some(resumed),
+        frame: Some(last_before),
+        kind: SpanKind::Timer(site("input")),
+    }));
+    events
 }
 
 struct Run {

@@ -1,7 +1,7 @@
 use egui::{Event, Key, MouseWheelUnit, PointerButton, TouchPhase, pos2, vec2};
 
 use super::driver::Driver;
-use super::fixture::{FIRST, FRAMES, MS, SLOW_FRAMES, WORST, start_of};
+use super::fixture::{self, FIRST, FRAMES, MS, SLOW_FRAMES, WORST, start_of};
 
 fn bar_of(driver: &Driver, number: u64) -> egui::Pos2 {
     let strip = driver.rect("Frame strip");
@@ -139,4 +139,16 @@ fn help_lists_the_shortcuts_and_the_theme_can_be_changed() {
     driver.click("View");
     driver.click("Light theme");
     assert_eq!(driver.harness.ctx.theme(), egui::Theme::Light);
+}
+
+#[test]
+fn opens_on_a_stall_between_frames_and_shows_all_of_it() {
+    let driver = Driver::with_file(&fixture::file_of(&fixture::stalled_between_frames()));
+    assert_eq!(driver.frame(), Some(fixture::SPIKE));
+    driver.assert_shows("1 of 26 frames late");
+    driver.assert_shows("Why frame 1045 was late");
+    driver.assert_shows("deadline");
+    driver.rect("1045 200 ms 150 ms  The frame thread's own code: input");
+    let resumed = fixture::start_of(fixture::SPIKE + 4);
+    assert!(driver.document().focus.window().contains(resumed as f64));
 }

@@ -53,3 +53,11 @@ fn shows_what_another_thread_feeds_it_and_remembers_the_last_late_frame() {
     harness.run();
     harness.get_by_label(late);
 }
+
+#[test]
+fn a_stall_between_frames_is_the_last_late_frame() {
+    let overlay = Overlay::new(Duration::from_secs(10));
+    (overlay.feed()).push(fixture::header(), fixture::stalled_between_frames());
+    let harness = Harness::new_ui_state(|ui, overlay: &mut Overlay| overlay.ui(ui), overlay);
+    harness.get_by_label("Frame 1045 took 200 ms. The frame thread's own code: input");
+}

@@ -1,4 +1,5 @@
-//! Frame times as bars, with the budget and the late frames marked.
+//! Frame times as bars, with the budget and the late frames marked. A frame that held up the next
+//! is as tall as it was felt.
 
 use egui::{Align2, Id, Rangef, Rect, Ui, pos2, vec2};
 use framewise_trace::analysis::{FrameInfo, Trace};
@@ -40,7 +41,7 @@ pub fn bars(ui: &Ui, tracks: &mut Tracks, track: &Track, graph: &Graph, frames: 
             color.gamma_multiply(0.4)
         };
         let gap = if x.span() >= 4.0 { 1.0 } else { 0.0 };
-        let bar = Rect::from_x_y_ranges(x.min..=x.max - gap, y(frame.duration())..=rows.max);
+        let bar = Rect::from_x_y_ranges(x.min..=x.max - gap, y(frame.felt())..=rows.max);
         canvas.rect(bar, color);
         if frame.budget as f64 <= shown.high {
             let line = Rangef::new(y(frame.budget) - 0.5, y(frame.budget) + 0.5);
@@ -79,9 +80,17 @@ pub fn mark_late(canvas: &mut Canvas, tracks: &Tracks, track: &Track, x: f32) {
 /// What a tooltip says of a frame.
 pub fn describe(ui: &mut Ui, trace: &Trace, frame: &FrameInfo) {
     let mut rows = vec![("took", units::duration(frame.duration()))];
+    rows.extend(
+        frame
+            .interval
+            .map(|time| ("until the next", units::duration(time))),
+    );
     rows.push(("budget", units::duration(frame.budget)));
+    if frame.period != frame.budget {
+        rows.push(("due every", units::duration(frame.period)));
+    }
     if frame.late {
-        rows.push(("late by", units::duration(frame.duration() - frame.budget)));
+        rows.push(("late by", units::duration(frame.overrun)));
     }
     rows.push(("began at", units::moment(frame.start)));
     rows.extend(

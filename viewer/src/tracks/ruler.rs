@@ -51,7 +51,7 @@ pub fn times(ui: &mut Ui, tracks: &Tracks, selected: Option<&FrameInfo>) {
     }
 }
 
-/// A bar for each frame, with the part past its budget in the colour of lateness.
+/// A bar for each frame, with the part past its deadline in the colour of lateness.
 pub fn frames(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording, selected: Option<usize>) {
     let (axis, palette, trace) = (tracks.axis, tracks.palette, &recording.trace);
     let Some(track) = tracks.add(ui, "frames and logs", BAND_HEIGHT) else {
@@ -72,7 +72,7 @@ pub fn frames(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording, selected:
         );
         for &place in axis.thinned(&recording.late, 2.0, |&place| all[place].start) {
             canvas.rect(
-                band(all[place].start, all[place].end).expand2(vec2(0.5, 0.0)),
+                band(all[place].start, all[place].felt_time().end).expand2(vec2(0.5, 0.0)),
                 palette.late,
             );
         }
@@ -86,7 +86,7 @@ pub fn frames(ui: &mut Ui, tracks: &mut Tracks, recording: &Recording, selected:
             canvas.rect(bar.expand2(vec2(1.0, 0.0)), palette.plot);
             canvas.rect(bar, fill);
             if frame.late {
-                let over = band(frame.start + frame.budget, frame.end);
+                let over = band(frame.deadline(), frame.felt_time().end);
                 canvas.rect(over, palette.plot.lerp_to_gamma(palette.late, 0.65));
             }
             name_frame(&track, frame, bar, palette.strong);

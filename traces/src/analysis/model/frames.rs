@@ -76,6 +76,16 @@ impl FrameInfo {
         }
     }
 
+    /// From its start, for as long as it was [`felt`](Self::felt).
+    pub fn felt_time(&self) -> Range<Nanos> {
+        self.start..self.start + self.felt()
+    }
+
+    /// The moment from which it was late; the end of its felt time if it was not.
+    pub fn deadline(&self) -> Nanos {
+        self.start + self.felt().saturating_sub(self.overrun)
+    }
+
     /// Orders frames from best to worst: those on time by their duration, then the late ones by how
     /// late they were.
     pub fn severity(&self) -> impl Ord + Copy + use<> {
