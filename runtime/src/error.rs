@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{error, fmt, io};
 
 /// Why a job did not succeed, or why it cannot be waited for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum JobError {
     /// The job panicked.
@@ -37,8 +37,9 @@ pub enum JobError {
         /// The name of the job that was waited for.
         job: &'static str,
     },
-    /// The job may have failed, but more than 1,024 others have failed since. After some hundred
-    /// thousand failures, an old job that succeeded may be taken for one of them.
+    /// The job finished more than a million failures and cancellations ago, and nothing says any
+    /// longer whether it was one of them. Only a wait for that very job gives this: its dependents
+    /// run. It never happens to a job whose scope is still open.
     #[non_exhaustive]
     Expired {},
     /// The handle, or one that the job depends on, came from another scheduler.

@@ -9,16 +9,33 @@ use crate::jobs::key::Key;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JobHandle {
     key: Key,
-    scheduler: u64,
+    /// The scheduler's id, above the index of the job's scope plus one.
+    origin: u64,
 }
+
+const SCOPE_BITS: u32 = 24;
 
 impl JobHandle {
     #[inline]
     pub(crate) fn new(key: Key, core: &Core) -> Self {
         Self {
             key,
-            scheduler: core.id,
+            origin: core.id << SCOPE_BITS,
         }
+    }
+
+    /// The same job, as one of `scope`.
+    #[inline]
+    pub(crate) fn in_scope(self, scope: Option<Key>) -> Self {
+        let origin = self.origin | scope.map_or(0, |scope| u64::from(scope.index()) + 1);
+        Self { origin, ..self }
+    }
+
+    /// Whether the job, which has finished with no known failure, may have had one since forgotten.
+    #[inline]
+    pub(crate) fn has_expired(self, core: &Core) -> bool {
+        let scope = (self.origin as u32 % (1 << SCOPE_BITS)).checked_sub(1);
+        (core.failures).is_in_doubt(self.key, core.slots.get(self.key.index()), scope)
     }
 
     /// For a handle that is known to be the caller's scheduler's.
@@ -29,7 +46,7 @@ impl JobHandle {
     /// `None` if it came from another scheduler.
     #[inline]
     pub(crate) fn key_in(self, core: &Core) -> Option<Key> {
-        (self.scheduler == core.id).then_some(self.key)
+        ((self.origin ^ core.id << SCOPE_BITS) >> SCOPE_BITS == 0).then_some(self.key)
     }
 
     /// What traces call this job.

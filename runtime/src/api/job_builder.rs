@@ -98,7 +98,7 @@ impl Options<'_> {
 
     #[inline]
     fn handle(&self, key: Key) -> JobHandle {
-        JobHandle::new(key, &self.spawner.core)
+        JobHandle::new(key, &self.spawner.core).in_scope(self.scope.map(|scope| scope.key))
     }
 }
 

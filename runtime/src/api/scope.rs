@@ -121,6 +121,7 @@ impl Spawner {
 
             drop(forking);
             let mut panics = group.close();
+            cx.core.failures.close_scope(key);
             cx.core.groups.give_back(index);
             let first = panics
                 .iter()

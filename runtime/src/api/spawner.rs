@@ -107,7 +107,11 @@ impl Spawner {
         let key = handle
             .key_in(&self.core)
             .ok_or(JobError::ForeignHandle {})?;
-        self.core.with_cx(|cx| wait::for_job(cx, key, call))
+        self.core.with_cx(|cx| wait::for_job(cx, key, call))?;
+        match handle.has_expired(&self.core) {
+            true => Err(JobError::Expired {}),
+            false => Ok(()),
+        }
     }
 
     /// Cancels the job, unless it has finished. It then fails with [`JobError::Cancelled`], and so

@@ -124,28 +124,10 @@ impl Core {
         state.has(Flags::POISONED) || self.is_cancelled(state)
     }
 
-    /// How `key`'s job ended. It has finished.
+    /// Why `key`'s job, which has finished, is known to have failed.
     #[inline]
-    pub(crate) fn outcome(&self, key: Key) -> Result<(), JobError> {
-        self.failures
-            .outcome(key, self.slots.get(key.index()))
-            .map_err(|(error, _)| error)
-    }
-
-    #[inline]
-    pub(crate) fn has_failed(&self, key: Key) -> bool {
-        self.slots.get(key.index()).last_failed() >= key.generation() && self.outcome(key).is_err()
-    }
-
-    /// The same as `outcome`, for a caller that passes a failure on to the user.
-    #[inline]
-    pub(crate) fn collect_outcome(&self, key: Key) -> Result<(), JobError> {
-        self.failures
-            .outcome(key, self.slots.get(key.index()))
-            .map_err(|(error, collected)| {
-                collected.set();
-                error
-            })
+    pub(crate) fn failure_of(&self, key: Key) -> Option<JobError> {
+        self.failures.of(key, self.slots.get(key.index()))
     }
 }
 

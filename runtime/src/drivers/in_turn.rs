@@ -37,8 +37,9 @@ pub(crate) fn run_in_turn<R>(
     declare(key);
     let name = graph::name_of(cx, key);
     let finish = || graph::finish_now(cx, key, Releaser::dependency(key.id()));
+    let fail = |error| graph::fail_in(cx, job.scope.map(|scope| scope.key), key, error, None);
     if let Err(error) = wait_for_turn(cx, job.after, name) {
-        graph::fail(cx, key, error.clone(), None);
+        fail(error.clone());
         finish();
         panic!("{error}");
     }
@@ -49,15 +50,10 @@ pub(crate) fn run_in_turn<R>(
         dispatch::run_here(cx, job, Some(key), |_| f())
     });
     if let Err(payload) = &result {
-        graph::fail(
-            cx,
-            key,
-            JobError::Panicked {
-                job: name,
-                message: panic_message(&**payload).into(),
-            },
-            None,
-        );
+        fail(JobError::Panicked {
+            job: name,
+            message: panic_message(&**payload).into(),
+        });
     }
     finish();
     result.unwrap_or_else(|payload| resume_unwind(payload))
@@ -72,7 +68,5 @@ fn wait_for_turn(cx: Cx<'_>, after: &Dependencies, name: &'static str) -> Result
     };
     wait::until(cx, Target::Job(turn), WaitCall::Run)
         .map_err(|Stuck| JobError::Deadlock { job: name })?;
-    cx.core
-        .outcome(turn)
-        .map_err(|error| error.inherited_by(name))
+    (cx.core.failure_of(turn)).map_or(Ok(()), |error| Err(error.inherited_by(name)))
 }

@@ -168,8 +168,7 @@ fn run_shared(
     if let Some(payload) = panic.lock().take() {
         resume_unwind(payload);
     }
-    // With no dependency and no panic it has succeeded, even if its slot's past says `Expired`.
-    if let Some(error) = outcome.err().filter(|_| !job.after.is_empty()) {
+    if let Err(error) = outcome {
         panic!("a parallel loop could not run: {error}");
     }
     if matches!(cut, Cut::Tapered(_)) {

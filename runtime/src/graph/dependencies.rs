@@ -37,7 +37,9 @@ impl Dependencies {
     fn folded(self, core: &Core) -> Self {
         // What has succeeded needs no edge, so a long-lived list mostly stays short without links.
         let still_matters = |key: &Key| {
-            *key == Key::FOREIGN || !core.slots.has_finished(*key) || core.has_failed(*key)
+            *key == Key::FOREIGN
+                || !core.slots.has_finished(*key)
+                || core.failure_of(*key).is_some()
         };
         let mut kept = Self::NONE;
         for (place, key) in kept.keys.iter_mut().zip(self.iter().filter(still_matters)) {

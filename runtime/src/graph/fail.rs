@@ -26,17 +26,29 @@ pub(crate) fn name_of(cx: Cx<'_>, key: Key) -> &'static str {
 #[cold]
 pub(crate) fn fail(cx: Cx<'_>, key: Key, error: JobError, payload: Option<Payload>) {
     let slot = cx.core.slots.get(key.index());
+    fail_in(cx, slot.scope(slot.state()), key, error, payload);
+}
+
+/// The same, as a job of `scope`, which remembers the failure and resumes the panic.
+#[cold]
+pub(crate) fn fail_in(
+    cx: Cx<'_>,
+    scope: Option<Key>,
+    key: Key,
+    error: JobError,
+    payload: Option<Payload>,
+) {
+    let slot = cx.core.slots.get(key.index());
     let kind = match error {
         JobError::Panicked { .. } => Failure::Panicked,
         JobError::Cancelled { .. } => Failure::Cancelled,
         JobError::Deadlock { .. } => Failure::Deadlock,
         _ => Failure::DependencyFailed,
     };
-    let collected = cx.core.failures.record(key, slot, error);
+    let collected = cx.core.failures.record(key, slot, scope, error);
     if let Some(site) = slot.site().filter(|_| collected.is_some()) {
         cx.mark(MarkKind::Failed(key.id(), site.id(), kind));
     }
-    let scope = slot.scope(slot.state());
     match (scope, collected, payload) {
         (Some(scope), Some(collected), Some(payload)) => {
             cx.core
@@ -67,24 +79,10 @@ pub(crate) fn fail_if_skipped(cx: Cx<'_>, key: Key, state: State) {
 
 #[cold]
 fn fail_as_skipped(cx: Cx<'_>, key: Key, state: State) {
-    fail(cx, key, reason_for_skipping(cx, key, state), None);
-}
-
-fn reason_for_skipping(cx: Cx<'_>, key: Key, state: State) -> JobError {
-    let job = name_of(cx, key);
-    if !state.has(Flags::POISONED) {
-        return JobError::Cancelled { job };
-    }
-    let error_of = |before: Key| match before {
-        Key::FOREIGN => Some(JobError::ForeignHandle {}),
-        _ => cx.core.outcome(before).err(),
+    let (slot, job) = (cx.core.slots.get(key.index()), name_of(cx, key));
+    let error = match state.has(Flags::POISONED) {
+        true => cx.core.failures.take_doom(key, slot, job),
+        false => JobError::Cancelled { job },
     };
-    let before = cx.core.slots.get(key.index()).prerequisites.get();
-    before
-        .into_iter()
-        .rev()
-        .flatten()
-        .find_map(error_of)
-        .unwrap_or(JobError::Expired {})
-        .inherited_by(job)
+    fail(cx, key, error, None);
 }

@@ -61,6 +61,9 @@ fn finish_one(
     let (state, failed) = (slot.state(), slot.last_failed() == key.generation());
     let closed = slot.successors.close(key);
     if let Some(first) = closed.first {
+        if failed {
+            doom_successors(*cx, key, first);
+        }
         chain = release_successors(cx, first, failed, at, by, chain);
     }
     if closed.awaited {
@@ -73,6 +76,17 @@ fn finish_one(
         .slots
         .recycle(slot, key, state.has(Flags::COUNTED), &cx.local.slots);
     chain
+}
+
+/// Tells each successor of a failed job why it will be skipped. None can move on meanwhile.
+#[cold]
+fn doom_successors(cx: Cx<'_>, failed: Key, first: Edge) {
+    let slot_of = |edge: &Edge| cx.core.slots.get(edge.slot);
+    let next = |edge: &Edge| slot_of(edge).prerequisites.next(edge.position);
+    for edge in std::iter::successors(Some(first), next) {
+        let successor = Key::new(edge.slot, slot_of(&edge).state().generation());
+        cx.core.failures.pass_on(failed, successor, edge.position);
+    }
 }
 
 #[inline(always)]

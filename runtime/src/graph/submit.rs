@@ -201,14 +201,12 @@ fn publish_waiting(
             slot: key.index(),
             position,
         };
-        if before == Key::FOREIGN {
-            (finished, failed) = (finished + 1, true);
-        } else if !cx.core.slots.get(before.index()).successors.add(
-            before,
-            edge,
-            &slot.prerequisites,
-        ) {
-            (finished, failed) = (finished + 1, failed || cx.core.has_failed(before));
+        let earlier = (before != Key::FOREIGN).then(|| cx.core.slots.get(before.index()));
+        if !earlier.is_some_and(|earlier| earlier.successors.add(before, edge, &slot.prerequisites))
+        {
+            finished += 1;
+            failed |= earlier.is_none_or(|earlier| earlier.may_have_failed(before))
+                && cx.core.failures.pass_on(before, key, position);
         }
     }
     if finished > 0 {

@@ -4,6 +4,7 @@
 pub(crate) mod batches;
 pub(crate) mod body;
 pub(crate) mod edges;
+mod failure_log;
 pub(crate) mod failures;
 pub(crate) mod group;
 pub(crate) mod key;

@@ -193,6 +193,12 @@ impl Slot {
         self.last_failed.load(Relaxed)
     }
 
+    /// False for most jobs that succeeded, and never for one that failed.
+    #[inline]
+    pub(crate) fn may_have_failed(&self, key: Key) -> bool {
+        key.generation() <= self.last_failed()
+    }
+
     pub(crate) fn set_failed(&self, key: Key) {
         // Relaxed: see `last_failed`.
         self.last_failed.store(key.generation(), Relaxed);

@@ -14,10 +14,13 @@ use crate::{JobError, dispatch, graph};
 /// A wait that can never end (W6).
 pub(crate) struct Stuck;
 
-/// Waits for `key`'s job, and says how it ended.
+/// Waits for `key`'s job, and returns its failure, if one is known.
 pub(crate) fn for_job(cx: Cx<'_>, key: Key, call: WaitCall) -> Result<(), JobError> {
     match until(cx, Target::Job(key), call) {
-        Ok(()) => cx.core.collect_outcome(key),
+        Ok(()) => {
+            let slot = cx.core.slots.get(key.index());
+            cx.core.failures.collect(key, slot).map_or(Ok(()), Err)
+        }
         Err(Stuck) => Err(JobError::Deadlock {
             job: graph::name_of(cx, key),
         }),

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use framewise::JobError;
+use framewise::{JobBuilder, JobError};
 use framewise_trace::format::{Failure, MarkKind};
 
 use crate::support::*;
@@ -48,36 +48,94 @@ fn j3_a_panic_fails_its_job_and_skips_its_dependents() {
 }
 
 #[test]
-fn j3_the_last_1024_failures_are_kept_and_older_ones_never_succeed() {
-    let jobs = builder(0).capacity(64).build().unwrap();
-    let run = |fails: bool| {
-        let handle = jobs.job("job").spawn(move || {
-            if fails {
-                quiet_panic("again")
-            }
-        });
-        assert_eq!(jobs.complete(handle).is_err(), fails);
+fn j3_a_panic_keeps_its_message_however_many_dependents_it_fails() {
+    with_workers([0, 2], |workers| {
+        let (jobs, (ran, job)) = (scheduler(workers), counter());
+        let go = jobs.signal("go");
+        let root = jobs
+            .job("parse")
+            .after(&go)
+            .spawn(|| quiet_panic("bad header"));
+        let spawn = |_| jobs.job("entity").after(root).spawn(job.clone());
+        let all = jobs.combine(&(0..5000).map(spawn).collect::<Vec<_>>());
+        go.set();
+        for handle in [all, root] {
+            let error = jobs.complete(handle).unwrap_err().to_string();
+            assert!(error.ends_with("bad header"), "{error}");
+        }
+        assert_eq!(ran.load(SeqCst), 0);
+    });
+}
+
+#[test]
+fn j3_a_skipped_job_names_the_first_declared_of_its_failed_dependencies() {
+    let jobs = scheduler(0);
+    let (first, second) = (jobs.signal("first"), jobs.signal("second"));
+    let job = jobs.job("job").after(&first).after(&second).spawn(|| ());
+    drop((second, first));
+    let error = jobs.complete(job).unwrap_err().to_string();
+    assert!(error.contains("first"), "{error}");
+}
+
+/// All in one, because a million failures take a while.
+#[test]
+fn j3_a_million_failures_are_exact_and_beyond_them_nothing_is_skipped_on_a_guess() {
+    // With one slot, every job is the heir of every failure.
+    let jobs = builder(0).capacity(1).recording(false).build().unwrap();
+    let cancel = |job: JobBuilder<'_, '_>| {
+        let handle = job.spawn(|| ());
+        jobs.cancel(handle);
         handle
     };
-    let (failed, succeeded): (Vec<_>, Vec<_>) = (0..1100).map(|_| (run(true), run(false))).unzip();
-    for (at, (&failed, &succeeded)) in failed.iter().zip(&succeeded).enumerate() {
-        if at < 1100 - 1024 {
-            assert!(matches!(
-                jobs.complete(failed),
-                Err(JobError::Expired { .. })
-            ));
-        } else {
-            assert_eq!(
-                jobs.complete(failed).unwrap_err().to_string(),
-                r#"job "job" panicked: again"#
-            );
+    let finish = |handle| (jobs.complete(handle), handle).1;
+    let cancel_many = |count| (0..count).for_each(|_| _ = cancel(jobs.job("tile")));
+    let after = |before| jobs.complete(jobs.job("after").after(before).spawn(|| ()));
+    let is_cancelled = |handle| matches!(jobs.complete(handle), Err(JobError::Cancelled { .. }));
+    let is_expired = |handle| matches!(jobs.complete(handle), Err(JobError::Expired { .. }));
+
+    let panicked = finish(jobs.job("bad").spawn(|| quiet_panic("no mesh")));
+    let cancelled = cancel(jobs.job("old"));
+    let of_closed_scope = jobs.scope(|s| cancel(s.job("old")));
+    let succeeded = finish(jobs.job("ready").spawn(|| ()));
+    let (gate, skipped) = (jobs.signal("gate"), jobs.combine(&[panicked]));
+    let doomed = jobs.combine(&[skipped, gate.handle()]);
+
+    let (mut written, mut read) = (0, 0);
+    let outlives_its_scope = jobs.scope(|s| {
+        let (written, read) = (s.share(&mut written), s.share(&mut read));
+        let failed = cancel(s.job("scoped"));
+        let writer = finish(s.job("first").with(written.write()).spawn(|n| *n += 1));
+        let also_failed = cancel(s.job("scoped"));
+        // Enough readers to be folded into a link, which alone then speaks for them.
+        for _ in 0..4 {
+            jobs.cancel(s.job("reader").with(read.read()).spawn(|_| ()));
         }
-        assert_eq!(jobs.complete(succeeded), Ok(()));
+        finish(s.job("reader").with(read.read()).spawn(|_| ()));
+
+        cancel_many(999_980);
+        assert!(is_cancelled(cancelled) && is_cancelled(of_closed_scope));
+        assert_eq!(
+            (jobs.complete(succeeded), after(succeeded)),
+            (Ok(()), Ok(()))
+        );
+        assert!(after(cancelled).is_err());
+
+        cancel_many(100_000);
+        assert!(is_expired(cancelled) && is_expired(of_closed_scope));
+        assert_eq!((after(cancelled), after(succeeded)), (Ok(()), Ok(())));
+        assert!(is_cancelled(failed) && after(also_failed).is_err());
+        assert_eq!(jobs.complete(writer), Ok(()));
+        s.job("second").with(written.write()).spawn(|n| *n += 1);
+        s.job("after readers").with(read.write()).spawn(|n| *n += 1);
+        failed
+    });
+    assert_eq!((written, read), (2, 0));
+    assert!(is_expired(outlives_its_scope));
+    gate.set();
+    for handle in [panicked, doomed] {
+        let error = jobs.complete(handle).unwrap_err().to_string();
+        assert!(error.ends_with("no mesh"), "{error}");
     }
-    assert!(
-        jobs.complete(jobs.job("after expired").after(failed[0]).spawn(|| ()))
-            .is_err()
-    );
 }
 
 #[test]
