@@ -57,6 +57,7 @@ mod lock;
 mod lockfree;
 #[cfg(all(test, loom))]
 mod models;
+mod os;
 mod pool;
 mod recorder;
 mod sync;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use framewise_trace::format::{MarkKind, SiteId, WaitCall};
 
-use crate::wait::{self, Standstill};
+use crate::wait::Standstill;
 use crate::{JobError, JobHandle, Task};
 
 /// The result of background work, polled once a frame.
@@ -25,9 +25,11 @@ use crate::{JobError, JobHandle, Task};
 /// assert_eq!(navigation, "new");
 /// ```
 ///
-/// Work that makes no progress at all for a number of polls in a row, as with zero workers and no
-/// other jobs, is finished by the last of them, and the trace says so. Work that is running,
-/// blocked, waiting for a signal, or advancing however slowly is never cut in on.
+/// If no background item at all is run for a number of polls in a row, as with zero workers and no
+/// other jobs, the last of them finishes the work, and the trace says so. Work that is running,
+/// blocked or waiting for a signal, or whose tier is advancing however slowly, is never cut in on.
+///
+/// A poll costs the same whatever the work depends on. Only such a standstill has that looked at.
 pub struct Deferred<T> {
     pending: Option<Pending<T>>,
     patience: u32,
@@ -36,9 +38,7 @@ pub struct Deferred<T> {
 struct Pending<T> {
     task: Task<T>,
     site: Option<SiteId>,
-    /// Where the work stood at the last poll, and for how many polls it has stood there.
-    standstill: Option<Standstill>,
-    polls: u32,
+    standstill: Standstill,
 }
 
 impl<T> Deferred<T> {
@@ -66,12 +66,11 @@ impl<T> Deferred<T> {
             .site()
             .filter(|_| slot.still_holds(key))
             .map(|site| site.id());
-        let standstill = core.with_cx(|cx| wait::standstill(cx, key));
+        let standstill = core.with_cx(Standstill::new);
         self.pending = Some(Pending {
             task,
             site,
             standstill,
-            polls: 0,
         });
     }
 
@@ -111,15 +110,8 @@ impl<T> Deferred<T> {
 
 impl<T> Pending<T> {
     fn has_stood_still_for(&mut self, patience: u32) -> bool {
-        let core = &self.task.spawner.core;
-        let now = core.with_cx(|cx| wait::standstill(cx, self.task.handle().key()));
-        let unchanged = std::mem::replace(&mut self.standstill, now) == now && now.is_some();
-        self.polls = if unchanged {
-            self.polls.saturating_add(1)
-        } else {
-            0
-        };
-        unchanged && self.polls >= patience && patience != u32::MAX
+        let (core, key) = (&self.task.spawner.core, self.task.handle().key());
+        patience != u32::MAX && core.with_cx(|cx| self.standstill.poll(cx, key, patience))
     }
 }
 

@@ -157,12 +157,18 @@ impl Spawner {
 
     /// Begins the next frame, which ends when the result is dropped. Frames count from 0.
     pub fn begin_frame(&self) -> Frame {
+        self.between_frames();
         self.core.recorder.begin_frame()
     }
 
     /// Begins a frame that has the engine's own number.
     pub fn begin_frame_numbered(&self, number: u64) -> Frame {
+        self.between_frames();
         self.core.recorder.begin_frame_numbered(number)
+    }
+
+    fn between_frames(&self) {
+        self.core.slots.count_frame();
     }
 
     /// Changes how long a frame may take before it counts as late.

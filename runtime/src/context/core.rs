@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use framewise_trace::format::Settings;
+use rustc_hash::FxHashMap;
 
 use super::cx::Cx;
 use super::probe::CoreProbe;
@@ -12,6 +13,7 @@ use crate::jobs::group::Group;
 use crate::jobs::key::Key;
 use crate::jobs::state::{Flags, State, Tier};
 use crate::jobs::store::SlotStore;
+use crate::lock::Mutex;
 use crate::lockfree::Slab;
 use crate::pool::start::{NewThread, ThreadBody, ThreadConfig};
 use crate::pool::{Limits, OTHER_THREADS, Pool};
@@ -27,6 +29,8 @@ pub(crate) struct Core {
     pub(crate) slots: SlotStore,
     pub(crate) groups: Slab<Group>,
     pub(crate) failures: Failures,
+    /// For jobs that are polled, a prerequisite that was found to hold each up.
+    pub(crate) obstacles: Mutex<FxHashMap<Key, Key>>,
     pub(crate) pool: Pool,
     /// In the clock's own unit.
     pub(crate) microsecond: Ticks,
@@ -72,6 +76,7 @@ impl Core {
             slots: SlotStore::new(limits.capacity, limits.seats() + OTHER_THREADS),
             groups: Slab::new(if cfg!(loom) { 1 } else { 16 }),
             failures: Failures::default(),
+            obstacles: Mutex::default(),
             pool: Pool::new(limits, threads, this.clone()),
             offered_halves: match limits.workers {
                 0 => 0,

@@ -8,6 +8,9 @@ use rustc_hash::FxBuildHasher;
 use crate::jobs::key::Key;
 use crate::pool::obligations::Target;
 
+/// Lists with room for more jobs than this are not kept.
+const MOST_KEPT: usize = 1 << 15;
+
 /// The lists of one search. `wait::needs` says what they hold.
 #[derive(Default)]
 pub(crate) struct SearchLists {
@@ -50,6 +53,10 @@ impl SpareLists {
     }
 
     pub(crate) fn give_back(&self, mut lists: SearchLists) {
+        // A burst's lists would keep its memory, and clearing them would slow every later wait.
+        if lists.seen.capacity() > MOST_KEPT {
+            lists = SearchLists::with_room();
+        }
         lists.jobs.clear();
         lists.scopes.clear();
         lists.seen.clear();

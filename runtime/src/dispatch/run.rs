@@ -61,6 +61,9 @@ pub(super) fn run_inline(cx: Settling<'_>, slot: &Slot, item: Item) {
     }
     if item.state.tier() == Tier::Background {
         cx.core.pool.note_background_progress();
+        if !cx.core.is_skipped(item.state) {
+            cx.core.pool.count_background_item();
+        }
     }
     if let Some(at) = ended {
         graph::finish(cx, slot, item.key, at, Releaser::dependency(item.key.id()));

@@ -11,7 +11,7 @@ mod settle;
 mod submit;
 
 pub(crate) use dependencies::{Dependencies, link};
-pub(crate) use fail::{fail, fail_if_skipped, fail_in, fail_with_panic, name_of};
+pub(crate) use fail::{fail_if_skipped, fail_in, fail_with_panic, name_of};
 pub(crate) use finish::{abandon, finish, finish_now, finish_signal};
 pub(crate) use forks::{begin_forking, publish_fork};
 pub(crate) use halves::{offer_all_halves, offer_halves, renew_offer, withdraw};

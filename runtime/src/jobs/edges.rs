@@ -5,7 +5,7 @@
 //! has been released, so a node never outlives its slot.
 
 use super::key::Key;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicU32, AtomicU64};
 
 /// The edges that one slot has room for. A job with more waits for links that gather the rest.
@@ -88,6 +88,12 @@ pub(crate) struct Closed {
 impl Successors {
     pub(super) fn new(generation: u32) -> Self {
         Self(AtomicU64::new(u64::from(generation) << 32))
+    }
+
+    /// For a slot with no job.
+    pub(super) fn restart(&self, generation: u32) {
+        // Release: as in `close`, a stale reader may take this for the end of its job.
+        self.0.store(u64::from(generation) << 32, Release);
     }
 
     #[inline]

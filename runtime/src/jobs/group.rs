@@ -13,7 +13,7 @@ use super::store::SlotStore;
 use super::watchers::Watchers;
 use crate::lockfree::Table;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicU32, AtomicU64};
+use crate::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 pub(crate) type Payload = Box<dyn Any + Send>;
 
@@ -26,17 +26,33 @@ pub(crate) struct Group {
     opened: CachePadded<Opened>,
     /// Finishers add to this in bulk, so that no line is written for each job.
     finished: CachePadded<Finished>,
-    /// A bit for each slot that may hold one of its jobs: the opener's word, then the guests'.
-    members: OnceLock<Table<[AtomicU64; 2]>>,
+    members: OnceLock<Members>,
     panics: Mutex<Vec<(Collected, Payload)>>,
+}
+
+struct Members {
+    /// For each 64 slots.
+    words: Table<Word>,
+    /// The words in use, so that a small scope costs the same however far apart its slots lie.
+    /// Relaxed: an entry that is stale or still unwritten only sends a reader to the wrong word,
+    /// and its writer rouses the scope's watchers afterwards.
+    used: Table<AtomicU32>,
+}
+
+#[derive(Default)]
+struct Word {
+    /// A bit for each slot that may hold one of the scope's jobs: the opener's, then the guests'.
+    bits: [AtomicU64; 2],
+    /// Whether it is in `used`. Relaxed: it only picks the one thread that puts it there.
+    is_used: AtomicBool,
 }
 
 #[derive(Default)]
 struct Opened {
     generation: AtomicU32,
     scheduled: [AtomicU64; 2],
-    /// The words of `members` in use, as the complement of the first and one past the last.
-    words: [AtomicU32; 2],
+    /// The length of `Members::used`.
+    used: AtomicU32,
     /// Sleepers to rouse when it gets a job.
     work_watchers: Watchers,
 }
@@ -58,8 +74,10 @@ pub(crate) enum Scheduling {
 impl Group {
     /// Starts a new use, by a scheduler with about `slots` slots. Returns its generation.
     pub(crate) fn open(&self, slots: u32) -> u32 {
-        self.members
-            .get_or_init(|| Table::new(slots as usize / 64 + 16));
+        self.members.get_or_init(|| Members {
+            words: Table::new(slots as usize / 64 + 16),
+            used: Table::new(slots as usize / 64 + 16),
+        });
         // Relaxed: only the opener writes it. A stale reader checks each member's own slot.
         let generation = self
             .opened
@@ -85,20 +103,25 @@ impl Group {
     }
 
     #[inline(always)]
-    fn word(&self, index: u32) -> &[AtomicU64; 2] {
-        self.members.get().expect("the group was opened").get(index)
+    fn members(&self) -> &Members {
+        self.members.get().expect("the group was opened")
     }
 
-    fn words(&self) -> std::ops::Range<u32> {
-        // Acquire: pairs with `use_word`, so that `members` exists if the range is not empty.
-        !self.opened.words[0].load(Acquire)..self.opened.words[1].load(Acquire)
+    #[inline(always)]
+    fn word(&self, index: u32) -> &Word {
+        self.members().words.get(index)
+    }
+
+    fn words(&self) -> impl Iterator<Item = u32> {
+        // Acquire: pairs with `use_word`, so that `members` exists if any is used.
+        (0..self.opened.used.load(Acquire)).map(|at| self.members().used.get(at).load(Relaxed))
     }
 
     /// Adds the job in slot `index`, whose state has been published but which cannot run yet.
     #[inline(always)]
     pub(crate) fn list(&self, index: u32, who: Scheduling) {
         let (word, bit) = (index / 64, 1 << (index % 64));
-        let bits = &self.word(word)[who as usize];
+        let bits = &self.word(word).bits[who as usize];
         // Release: whoever sees the bit sees the job in its slot. Acquire, for a guest: see `forget`.
         match who {
             Scheduling::Opener => {
@@ -118,11 +141,11 @@ impl Group {
 
     #[inline(never)]
     fn use_word(&self, word: u32) {
-        for (bound, value) in self.opened.words.iter().zip([!word, word + 1]) {
+        let is_used = &self.word(word).is_used;
+        if !is_used.load(Relaxed) && !is_used.swap(true, Relaxed) {
             // Release: pairs with `words`.
-            if bound.load(Relaxed) < value {
-                bound.fetch_max(value, Release);
-            }
+            let at = self.opened.used.fetch_add(1, Release);
+            self.members().used.get(at).store(word, Relaxed);
         }
     }
 
@@ -181,7 +204,7 @@ impl Group {
             (is_member && slot.still_holds(job)).then_some(job)
         };
         for word in self.words() {
-            for bits in self.word(word) {
+            for bits in &self.word(word).bits {
                 // Acquire: pairs with `list`.
                 let mut rest = bits.load(Acquire);
                 let mut gone = 0;
@@ -220,15 +243,11 @@ impl Group {
     /// Ends this use, once it is done. Returns its panics, oldest first.
     pub(crate) fn close(&self) -> Vec<(Collected, Payload)> {
         // Relaxed: the pool orders this before the next use.
-        for word in self.words() {
-            self.word(word)
-                .iter()
-                .for_each(|bits| bits.store(0, Relaxed));
+        for word in self.words().map(|word| self.word(word)) {
+            word.bits.iter().for_each(|bits| bits.store(0, Relaxed));
+            word.is_used.store(false, Relaxed);
         }
-        self.opened
-            .words
-            .iter()
-            .for_each(|bound| bound.store(0, Relaxed));
+        self.opened.used.store(0, Relaxed);
         std::mem::take(&mut self.panics.lock())
     }
 }

@@ -8,6 +8,7 @@ mod failure_log;
 pub(crate) mod failures;
 pub(crate) mod group;
 pub(crate) mod key;
+mod overflow;
 pub(crate) mod promise;
 pub(crate) mod route;
 pub(crate) mod slot;

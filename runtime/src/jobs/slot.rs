@@ -43,7 +43,7 @@ pub(crate) struct Slot {
     /// The key of the job's scope; for a fork, that of the job whose cancellation it reports.
     owner: AtomicU64,
     frame: AtomicU32,
-    /// The newest generation that failed.
+    /// The newest generation that failed, inverted: in a slot of zeros any job may have.
     last_failed: AtomicU32,
     pub(super) storage: UnsafeCell<Storage>,
     pub(crate) batches: BatchCursor,
@@ -72,7 +72,7 @@ impl Default for Slot {
             released_by: AtomicU64::new(0),
             owner: AtomicU64::new(0),
             frame: AtomicU32::new(0),
-            last_failed: AtomicU32::new(0),
+            last_failed: AtomicU32::new(!0),
             storage: UnsafeCell::new(Storage::EMPTY),
             batches: BatchCursor::default(),
             tag: AtomicU64::new(0),
@@ -190,7 +190,7 @@ impl Slot {
     /// and read by its finisher or after acquiring its end.
     #[inline]
     pub(crate) fn last_failed(&self) -> u32 {
-        self.last_failed.load(Relaxed)
+        !self.last_failed.load(Relaxed)
     }
 
     /// False for most jobs that succeeded, and never for one that failed.
@@ -201,7 +201,16 @@ impl Slot {
 
     pub(crate) fn set_failed(&self, key: Key) {
         // Relaxed: see `last_failed`.
-        self.last_failed.store(key.generation(), Relaxed);
+        self.last_failed.store(!key.generation(), Relaxed);
+    }
+
+    /// Readies a slot that may be all zeros, and none of whose jobs came after `last_generation`.
+    /// It is the caller's (rule 1).
+    pub(super) fn revive(&self, last_generation: u32) {
+        // Relaxed: either value sends a stale reader to the record of failures.
+        self.last_failed.store(!last_generation, Relaxed);
+        self.successors.restart(last_generation + 1);
+        self.free(last_generation + 1, false);
     }
 
     /// # Safety

@@ -6,11 +6,10 @@ use framewise_trace::format::JobId;
 
 use super::body::Storage;
 use super::key::{Entry, FIRST_SLOTLESS, Key};
+use super::overflow::Overflow;
 use super::slot::Slot;
 use super::state::{Flags, Phase, State};
-use crate::lockfree::{FreeStack, Table};
-use crate::sync::atomic::AtomicU32;
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::lockfree::FreeStack;
 
 /// Free counted slots move between threads this many at a time, listed in the storage of one of them.
 const BUNDLE: usize = 24;
@@ -66,11 +65,11 @@ impl SlotCache {
 }
 
 pub(crate) struct SlotStore {
-    slots: Table<Slot>,
+    /// The counted slots, and then the first spares. The indices of `overflow` follow on.
+    slots: Box<[Slot]>,
     counted: FreeStack,
     spares: FreeStack,
-    /// The slots that have ever been free. Relaxed: it only hands out distinct numbers.
-    made: AtomicU32,
+    overflow: Overflow,
     cache_limit: usize,
 }
 
@@ -84,10 +83,12 @@ impl SlotStore {
         };
         let counted = capacity + threads * (cache_limit - 1);
         let store = Self {
-            slots: Table::new(counted + INITIAL_SPARES),
+            slots: (0..counted + INITIAL_SPARES)
+                .map(|_| Slot::default())
+                .collect(),
             counted: FreeStack::default(),
             spares: FreeStack::default(),
-            made: AtomicU32::new(counted as u32),
+            overflow: Overflow::new(),
             cache_limit,
         };
         let cache = SlotCache::new();
@@ -95,12 +96,25 @@ impl SlotStore {
             store.add_counted(store.get(index), index, 1, &cache);
         }
         store.flush(&cache);
+        for index in (counted as u32..store.first_overflow()).rev() {
+            store
+                .spares
+                .push(index, store.get(index).prerequisites.spare_link());
+        }
         store
     }
 
     #[inline]
     pub(crate) fn get(&self, index: u32) -> &Slot {
-        self.slots.get(index)
+        match self.slots.get(index as usize) {
+            Some(slot) => slot,
+            None => self.overflow.get(index - self.first_overflow()),
+        }
+    }
+
+    #[inline]
+    fn first_overflow(&self) -> u32 {
+        self.slots.len() as u32
     }
 
     #[inline]
@@ -156,12 +170,19 @@ impl SlotStore {
 
     /// Every slot that was ever used is below this.
     pub(crate) fn high_water(&self) -> u32 {
-        self.made.load(Relaxed)
+        self.first_overflow() + self.overflow.high_water()
+    }
+
+    /// For each frame that begins. In time it gives back the memory of a burst.
+    pub(crate) fn count_frame(&self) {
+        self.overflow.count_frame();
     }
 
     /// The jobs in flight, as of no one moment.
     pub(crate) fn in_flight(&self) -> impl Iterator<Item = (Key, State)> {
-        (0..self.high_water()).filter_map(|index| {
+        let first = self.first_overflow();
+        let overflowed = self.overflow.in_use().flatten().map(move |at| first + at);
+        (0..first).chain(overflowed).filter_map(|index| {
             let state = self.get(index).state();
             (!state.is(Phase::Free)).then(|| (Key::new(index, state.generation()), state))
         })
@@ -200,7 +221,7 @@ impl SlotStore {
             .spares
             .pop(|index| self.get(index).prerequisites.spare_link());
         FreeSlot(reused.unwrap_or_else(|| {
-            let index = self.made.fetch_add(1, Relaxed);
+            let index = self.first_overflow() + self.overflow.take();
             if index >= FIRST_SLOTLESS {
                 // Unwinding could leave declared data unguarded, so this ends as out of memory does.
                 eprintln!("framewise: more than 15 million jobs are in flight at once");
@@ -220,7 +241,10 @@ impl SlotStore {
             self.add_counted(slot, index, generation, cache);
         } else {
             slot.free(generation, false);
-            self.spares.push(index, slot.prerequisites.spare_link());
+            match index.checked_sub(self.first_overflow()) {
+                None => self.spares.push(index, slot.prerequisites.spare_link()),
+                Some(at) => self.overflow.give_back(at, slot, key.generation()),
+            }
         }
     }
 

@@ -25,6 +25,12 @@ impl FreeStack {
         });
     }
 
+    /// Only while no other thread uses the stack.
+    pub(crate) fn clear(&self) {
+        // Relaxed: whatever keeps the others away orders it.
+        self.head.store(0, Relaxed);
+    }
+
     pub(crate) fn pop<'a>(&self, link_of: impl Fn(u32) -> &'a AtomicU32) -> Option<u32> {
         let top = |head: u64| ((head & INDEX_MASK) as u32).checked_sub(1);
         // Acquire: pairs with `push`. A stale link is harmless, because the exchange then fails.

@@ -26,6 +26,8 @@ pub(crate) struct BackgroundLimits {
     most_running: u32,
     most_threads: u32,
     backlog: CachePadded<AtomicI64>,
+    /// The items that have been run, not counting those that were skipped.
+    items_run: std::sync::atomic::AtomicU64,
     /// When an item last finished, or the backlog last began. Kept only with idle workers.
     progress: AtomicU64,
     /// What `progress` counts from. It is read late, because some targets have no clock.
@@ -48,6 +50,7 @@ impl BackgroundLimits {
             most_running: most_running as u32,
             most_threads: most_threads as u32,
             backlog: CachePadded::default(),
+            items_run: 0.into(),
             progress: AtomicU64::new(0),
             origin: OnceLock::new(),
             awaited: AtomicU32::new(0),
@@ -170,6 +173,16 @@ impl Pool {
         self.background.awaited.fetch_add(1, Relaxed);
         self.offer_background_place();
         BackgroundAwaited(&self.background)
+    }
+
+    pub(crate) fn count_background_item(&self) {
+        // Relaxed: see `BackgroundLimits`.
+        self.background.items_run.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn background_items_run(&self) -> u64 {
+        // Relaxed: see `BackgroundLimits`.
+        self.background.items_run.load(Relaxed)
     }
 
     pub(crate) fn note_background_progress(&self) {

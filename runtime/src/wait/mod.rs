@@ -11,6 +11,6 @@ mod sleep;
 mod taker;
 mod target;
 
-pub(crate) use progress::{Standstill, standstill};
+pub(crate) use progress::Standstill;
 pub(crate) use taker::{help, sleep_as_taker};
 pub(crate) use target::{Stuck, for_job, until};

@@ -78,3 +78,35 @@ fn j2_the_whole_capacity_is_there_however_slots_have_moved_between_threads() {
         assert_eq!(overflows(&jobs), 0);
     });
 }
+
+#[test]
+fn j2_handles_keep_their_outcomes_when_a_bursts_memory_has_been_given_back() {
+    let jobs = scheduler(0);
+    let burst = || {
+        let go = jobs.signal("go");
+        let spawn = |_| jobs.job("child").after(&go).spawn(|| ());
+        let all: Vec<_> = (0..20_000).map(spawn).collect();
+        all.iter().step_by(1000).for_each(|job| jobs.cancel(job));
+        (go, all)
+    };
+    let (go, old) = burst();
+    go.set();
+    let assert_outcomes = |all: &[framewise::JobHandle]| {
+        for (at, job) in all.iter().enumerate() {
+            assert_eq!(jobs.complete(job).is_err(), at % 1000 == 0);
+        }
+    };
+    assert_outcomes(&old);
+    (0..100).for_each(|_| drop(jobs.begin_frame()));
+    assert_outcomes(&old);
+
+    let (go, new) = burst();
+    old.iter().for_each(|job| jobs.cancel(job));
+    assert!(old.iter().all(|job| jobs.is_completed(job)));
+    assert!(!new.iter().any(|job| jobs.is_completed(job)));
+    assert!(jobs.complete(jobs.combine(&[old[19_000]])).is_err());
+    assert_eq!(jobs.complete(jobs.combine(&[old[19_001]])), Ok(()));
+    go.set();
+    assert_outcomes(&new);
+    assert_outcomes(&old);
+}

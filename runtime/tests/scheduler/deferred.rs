@@ -128,3 +128,56 @@ fn new_work_cancels_the_old_and_a_failure_is_handed_over() {
         Some(Err(JobError::Panicked { job: "new", .. }))
     ));
 }
+
+#[test]
+fn work_behind_a_signal_is_finished_only_once_it_has_stood_still_without_one() {
+    let jobs = scheduler(0);
+    let (download, _unrelated) = (jobs.signal("download"), jobs.job("other").spawn(|| ()));
+    let mut before = download.handle();
+    let mut assets = [(); 100].map(|()| {
+        let (asset, mut deferred) = (jobs.job("asset"), Deferred::with_patience(PATIENCE));
+        deferred.start(asset.priority(Background).after(before).spawn_task(|| ()));
+        before = deferred.handle().unwrap();
+        deferred
+    });
+    assets.iter_mut().rev().for_each(assert_stays_pending);
+    download.set();
+    let polls: Vec<_> = (0..PATIENCE).map(|_| assets[99].poll()).collect();
+    assert_eq!(polls, [None, None, None, None, Some(Ok(()))]);
+}
+
+#[test]
+fn cancellations_do_not_count_as_progress() {
+    let (jobs, mut deferred) = (scheduler(0), Deferred::with_patience(PATIENCE));
+    deferred.start(jobs.job("work").priority(Background).spawn_task(|| 7));
+    let frame = |_| {
+        jobs.cancel(jobs.job("tile").priority(Background).spawn(|| ()));
+        deferred.poll()
+    };
+    assert_eq!((0..PATIENCE).find_map(frame), Some(Ok(7)));
+}
+
+/// Polls that each walked their graph would take hours here, and be taken for a hang.
+#[test]
+fn polling_each_link_of_a_long_chain_is_not_quadratic() {
+    with_workers([1], |workers| {
+        let (jobs, gate) = (
+            builder(workers).capacity(1 << 16).build().unwrap(),
+            Gate::new(),
+        );
+        let _open = gate.opener();
+        let mut before = jobs.job("open").priority(Background).spawn(gate.job());
+        gate.await_arrivals(1);
+        jobs.job("stands ready").priority(Background).spawn(|| ());
+        let start = |_| {
+            let (asset, mut deferred) = (jobs.job("asset"), Deferred::with_patience(PATIENCE));
+            deferred.start(asset.priority(Background).after(before).spawn_task(|| ()));
+            before = deferred.handle().unwrap();
+            deferred
+        };
+        let mut assets: Vec<_> = (0..50_000).map(start).collect();
+        for _ in 0..2 * PATIENCE {
+            assert!(assets.iter_mut().all(|asset| asset.poll().is_none()));
+        }
+    });
+}
