@@ -19,6 +19,9 @@ const MAX_RING_SIZE: usize = 1 << 24;
 
 const RECORD_VARIABLE: &str = "FRAMEWISE_RECORD";
 const HITCHES_VARIABLE: &str = "FRAMEWISE_HITCHES";
+const CRASHES_VARIABLE: &str = "FRAMEWISE_CRASHES";
+/// Where crashes go if nothing names a folder.
+const DEFAULT_FOLDER: &str = "hitches";
 
 pub(super) type ReportHandler = Arc<dyn Fn(RecorderReport) + Send + Sync>;
 
@@ -71,6 +74,21 @@ impl RecorderConfig {
         }
 
         let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        if let Some(switch) = allowed.then_some(CRASHES_VARIABLE).and_then(variable) {
+            match switch.to_string_lossy().trim() {
+                "0" => self.flight = self.flight.map(|flight| flight.on_crash(false)),
+                "1" => {
+                    let flight = self.flight.unwrap_or(FlightRecorder::new(DEFAULT_FOLDER));
+                    self.flight = Some(flight.on_crash(true));
+                    self.recording = true;
+                }
+                other => {
+                    return invalid(format!(
+                        "{CRASHES_VARIABLE} is {other:?}, but must be 1 or 0"
+                    ));
+                }
+            }
+        }
         if !self.recording && (self.stream.is_some() || self.flight.is_some()) {
             return invalid("record_to and flight_recorder need recording to be on".to_owned());
         }
@@ -174,7 +192,8 @@ impl Builder {
     /// Lets whoever runs the engine turn on recording. It is off by default.
     ///
     /// `FRAMEWISE_RECORD` names a file to stream to, and `FRAMEWISE_HITCHES` a folder for the
-    /// flight recorder. Each overrides the path given to the builder.
+    /// flight recorder. Each overrides the path given to the builder. `FRAMEWISE_CRASHES`, 1 or 0,
+    /// overrides [`FlightRecorder::on_crash`]; if no folder is named, it is `hitches`.
     pub fn allow_environment(mut self, allow: bool) -> Self {
         self.recorder.allow_environment = allow;
         self

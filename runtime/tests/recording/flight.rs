@@ -257,6 +257,15 @@ fn a_folder_that_cannot_be_written_fails_the_build_or_is_reported() {
 }
 
 #[test]
+#[cfg(not(feature = "crashes"))]
+fn asking_for_crashes_without_the_feature_says_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_jobs, reports) = start(0, flight(folder.path()).on_crash(true));
+    let report = reports.try_recv().unwrap().to_string();
+    assert!(report.ends_with("Cargo feature `crashes`"), "{report}");
+}
+
+#[test]
 fn a_request_with_no_flight_recorder_says_so() {
     assert!(!scheduler(0).recorder().request_save());
 }

@@ -81,10 +81,9 @@ impl Recorder {
             Ending::Shutdown | Ending::Unwinding => savers.disk.patience(),
             Ending::FatalPanic | Ending::Exit => savers.disk.patience().with_deadline(),
         };
-        if let (Err(error), Some(flight)) = (savers.join(patience), flight)
-            && matches!(ending, Ending::Shutdown | Ending::Unwinding)
-        {
-            self.report(flight.failure(&error));
+        let saved = savers.join(patience);
+        if let Some(flight) = flight {
+            flight.after_closing(self, ending, saved);
         }
     }
 }

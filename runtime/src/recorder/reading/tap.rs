@@ -176,7 +176,7 @@ impl<'a> Tap<'a> {
     }
 }
 
-fn sites_of(event: &Event) -> impl Iterator<Item = SiteId> {
+pub(crate) fn sites_of(event: &Event) -> impl Iterator<Item = SiteId> + use<> {
     let second = match event {
         Event::LockWait(wait) => wait.holder_site,
         _ => None,

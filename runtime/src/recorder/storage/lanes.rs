@@ -54,6 +54,14 @@ impl Lanes {
         self.nodes().map(|node| &node.lane)
     }
 
+    /// The OS reuses its numbers, so of several lanes with this one, an owned one wins. This never
+    /// waits for a lock.
+    pub(crate) fn of_os_thread(&self, number: u64) -> Option<&Arc<Lane>> {
+        let is_owned = |lane: &&Arc<Lane>| lane.handover.try_lock().is_some_and(|h| h.is_none());
+        let has_number = |lane: &&Arc<Lane>| lane.os_thread.load(Relaxed) == number;
+        self.iter().filter(has_number).max_by_key(is_owned)
+    }
+
     /// Calls `f` while holding every lock here.
     #[cfg(all(test, not(loom)))]
     pub(crate) fn while_locked<R>(&self, f: impl FnOnce() -> R) -> R {
@@ -122,7 +130,7 @@ impl Drop for Lanes {
 }
 
 /// The number by which the OS names the calling thread when it crashes.
-fn os_thread() -> u64 {
+pub(crate) fn os_thread() -> u64 {
     cfg_select! {
         any(target_os = "linux", target_os = "android") => {
             // SAFETY: the call takes no argument and cannot fail.

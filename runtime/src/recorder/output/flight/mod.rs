@@ -1,5 +1,18 @@
-//! The flight recorder: saves the frames around a hitch, a stall or a panic by itself.
+//! The flight recorder: saves the frames around a hitch, a stall, a panic or a crash by itself.
 
+#[cfg_attr(
+    not(all(
+        feature = "crashes",
+        any(
+            target_os = "linux",
+            target_os = "android",
+            target_os = "macos",
+            windows
+        )
+    )),
+    path = "crash/unavailable.rs"
+)]
+mod crash;
 mod folder;
 mod panics;
 mod rate_limit;
@@ -14,7 +27,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_queue::ArrayQueue;
-use framewise_trace::format::{Nanos, SaveReason};
+use framewise_trace::format::{Nanos, SaveReason, ThreadId};
 
 use super::disk::failed;
 use super::ending::{self, Ending};
@@ -22,12 +35,16 @@ use crate::recorder::names::name::Name;
 use crate::recorder::names::site::Site;
 use crate::recorder::report::RecorderReport;
 use crate::recorder::storage::frame_table::Summary;
+use crate::recorder::storage::lane::Running;
+use crate::recorder::storage::lanes::os_thread;
 use crate::recorder::{Recorder, Ticks};
 use panics::Panics;
 use rate_limit::RateLimit;
 
 /// More saves than this are never waiting for their turn.
 const MAX_WAITING_SAVES: usize = 64;
+/// An open frame that this many later ones have passed was leaked.
+const MOST_FRAMES_IN_FLIGHT: u64 = 8;
 /// A trace starts this much before its first frame, to have each thread's usage from before it.
 const LEAD_IN: Duration = Duration::from_millis(1);
 
@@ -50,6 +67,7 @@ pub struct FlightRecorder {
     max_bytes: u64,
     stall_after: Option<Duration>,
     on_panic: bool,
+    on_crash: bool,
     skipped_phases: Vec<Name>,
 }
 
@@ -64,6 +82,7 @@ impl FlightRecorder {
             max_bytes: 256 << 20,
             stall_after: Some(Duration::from_secs(5)),
             on_panic: true,
+            on_crash: false,
             skipped_phases: Vec::new(),
         }
     }
@@ -113,6 +132,16 @@ impl FlightRecorder {
         self
     }
 
+    /// Whether to save when the process crashes, or exits in the middle of a frame or a job. It is
+    /// off by default, because JITs and crash reporters want the same signals.
+    ///
+    /// A crash needs the Cargo feature `crashes`. The handler passes it on to the one that was
+    /// there before. If it cannot be installed, that is [reported](RecorderReport::Failed).
+    pub fn on_crash(mut self, on: bool) -> Self {
+        self.on_crash = on;
+        self
+    }
+
     /// Ignores late and stalled frames of this [phase](crate::Frame::set_phase).
     pub fn skip_phase(mut self, phase: impl Into<Name>) -> Self {
         self.skipped_phases.push(phase.into());
@@ -137,6 +166,8 @@ struct Trigger {
     frame: Option<Summary>,
     /// When the trace ends, if that is not when it is saved.
     cut: Option<Ticks>,
+    /// The one that called `exit`.
+    thread: Option<ThreadId>,
 }
 
 /// A running flight recorder.
@@ -168,6 +199,13 @@ impl Flight {
         if self.settings.on_panic {
             panics::install_hook();
         }
+        if self.settings.on_crash {
+            // A crash cannot delete old files, so the next run does.
+            folder::keep_to_cap(recorder, &self.settings, None);
+            if let Err(error) = crash::arm(recorder, &self.settings) {
+                recorder.report(self.failure("save crashes in", &error));
+            }
+        }
         ending::watch(recorder);
         Ok(())
     }
@@ -180,11 +218,48 @@ impl Flight {
 
     pub(super) fn before_closing(&self, recorder: &Recorder, ending: Ending) {
         self.panics.before_closing(recorder, self, ending);
+        if ending == Ending::Exit && self.settings.on_crash {
+            crash::let_a_crash_come_first();
+            self.save_if_exit_is_abrupt(recorder);
+        }
     }
 
-    pub(super) fn failure(&self, error: &io::Error) -> RecorderReport {
+    fn save_if_exit_is_abrupt(&self, recorder: &Recorder) {
+        let frames = &recorder.0.frames;
+        let recent = frames.begun().saturating_sub(MOST_FRAMES_IN_FLIGHT)..frames.begun();
+        let is_open = |sequence| frames.find(sequence).is_some_and(|f| f.end.is_none());
+        // The thread's locals may be gone by now, but its lane is not.
+        let lane = recorder.0.lanes.of_os_thread(os_thread());
+        let mut running = Running::new();
+        lane.inspect(|lane| lane.copy_running(false, &mut running));
+        if recent.into_iter().any(is_open) || running.iter().any(|open| open.job().is_some()) {
+            self.insist_on(Trigger {
+                thread: lane.map(|lane| lane.id),
+                ..Trigger::in_newest_frame(SaveReason::Exit, recorder)
+            });
+        }
+    }
+
+    pub(super) fn after_closing(&self, recorder: &Recorder, ending: Ending, saved: io::Result<()>) {
+        let is_still_wanted = match ending {
+            Ending::Shutdown | Ending::Unwinding => false,
+            // The abort that follows is no news, if the panic has its file.
+            Ending::FatalPanic => saved.is_err() || !self.settings.on_panic,
+            // Other exit handlers may yet crash.
+            Ending::Exit => true,
+        };
+        if self.settings.on_crash && !is_still_wanted {
+            crash::disarm(recorder);
+        }
+        // At the other endings, the callback may be the very thing that is stuck.
+        if let (Err(error), Ending::Shutdown | Ending::Unwinding) = (saved, ending) {
+            recorder.report(self.failure("save traces in", &error));
+        }
+    }
+
+    fn failure(&self, action: &str, error: &io::Error) -> RecorderReport {
         let path = self.settings.folder.clone();
-        let error = failed("save traces in", &path, error);
+        let error = failed(action, &path, error);
         RecorderReport::Failed { path, error }
     }
 
@@ -232,17 +307,26 @@ impl Flight {
 }
 
 impl Trigger {
+    fn new(reason: SaveReason, frame: Option<Summary>) -> Self {
+        Self {
+            reason,
+            frame,
+            cut: None,
+            thread: None,
+        }
+    }
+
     fn about(frame: Summary, reason: SaveReason) -> Self {
-        let (frame, cut) = (Some(frame), None);
-        Self { reason, frame, cut }
+        Self::new(reason, Some(frame))
     }
 
     fn in_newest_frame(reason: SaveReason, recorder: &Recorder) -> Self {
         let frames = &recorder.0.frames;
         let mut newest_first = (frames.oldest()..frames.begun()).rev();
-        let frame = newest_first.find_map(|sequence| frames.find(sequence));
-        let cut = None;
-        Self { reason, frame, cut }
+        Self::new(
+            reason,
+            newest_first.find_map(|sequence| frames.find(sequence)),
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use framewise_trace::format::{Event, SaveReason, Writer};
+use framewise_trace::format::{Crash, Event, SaveReason, Writer};
 use tempfile::NamedTempFile;
 
 use super::folder::{self, FileName};
@@ -55,6 +55,10 @@ impl<'a> Saving<'a> {
             writer: scratch_writer(recorder, folder),
         };
         saving.write(&events);
+        if trigger.reason == SaveReason::Exit {
+            let (thread, cause) = (trigger.thread, "a call to exit".into());
+            saving.write(&[Event::Crash(Crash { thread, cause })]);
+        }
         saving
     }
 
