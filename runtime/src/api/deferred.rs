@@ -5,7 +5,7 @@ use std::fmt;
 use framewise_trace::format::{MarkKind, SiteId, WaitCall};
 
 use crate::wait::Standstill;
-use crate::{JobError, JobHandle, Task};
+use crate::{JobError, JobHandle, Task, drivers};
 
 /// The result of background work, polled once a frame.
 ///
@@ -59,7 +59,7 @@ impl<T> Deferred<T> {
     /// Keeps `task` until it is ready. Work that was still pending is cancelled.
     pub fn start(&mut self, task: Task<T>) {
         self.cancel();
-        let core = &task.spawner.core;
+        let core = &task.lease.core;
         let key = task.handle().key();
         let slot = core.slots.get(key.index());
         let site = slot
@@ -77,7 +77,9 @@ impl<T> Deferred<T> {
     /// Cancels the pending work, if there is any. Dropping a `Deferred` lets it run on.
     pub fn cancel(&mut self) {
         if let Some(Pending { task, .. }) = self.pending.take() {
-            task.spawner.cancel(&task);
+            task.lease
+                .core
+                .with_cx(|cx| drivers::cancel(cx, task.handle().key()));
         }
     }
 
@@ -100,7 +102,7 @@ impl<T> Deferred<T> {
         let Pending { mut task, site, .. } = self.pending.take_if(is_due)?;
         let result = task.take(WaitCall::Deferred);
         if let Some(site) = site {
-            task.spawner
+            task.lease
                 .core
                 .with_cx(|cx| cx.mark(MarkKind::DeferredReady(task.handle().id(), site)));
         }
@@ -110,7 +112,7 @@ impl<T> Deferred<T> {
 
 impl<T> Pending<T> {
     fn has_stood_still_for(&mut self, patience: u32) -> bool {
-        let (core, key) = (&self.task.spawner.core, self.task.handle().key());
+        let (core, key) = (&self.task.lease.core, self.task.handle().key());
         patience != u32::MAX && core.with_cx(|cx| self.standstill.poll(cx, key, patience))
     }
 }

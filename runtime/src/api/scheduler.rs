@@ -1,18 +1,19 @@
 //! The owner of the threads.
 
+use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::context::Core;
+use crate::context::{Core, Lease};
 use crate::{Builder, Spawner, drivers};
 
 /// A pool of threads that runs jobs. All that can be done with it is on [`Spawner`].
 ///
 /// Dropping it finishes every job that can run, in both tiers, and joins every thread. Dropped
 /// inside one of its own jobs, it does the same a moment later, without waiting.
-#[derive(Debug)]
 pub struct Scheduler {
     spawner: Spawner,
+    _leases: Box<[Arc<Lease>]>,
 }
 
 impl Scheduler {
@@ -23,6 +24,7 @@ impl Scheduler {
 
     pub(super) fn new(core: Arc<Core>) -> Self {
         Self {
+            _leases: Lease::for_each_thread(&core),
             spawner: Spawner { core },
         }
     }
@@ -46,6 +48,14 @@ impl Deref for Scheduler {
     #[inline]
     fn deref(&self) -> &Spawner {
         &self.spawner
+    }
+}
+
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler")
+            .field("spawner", &self.spawner)
+            .finish()
     }
 }
 

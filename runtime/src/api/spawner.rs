@@ -103,7 +103,7 @@ impl Spawner {
         self.wait_as(handle.into(), WaitCall::Wait)
     }
 
-    pub(super) fn wait_as(&self, handle: JobHandle, call: WaitCall) -> Result<(), JobError> {
+    fn wait_as(&self, handle: JobHandle, call: WaitCall) -> Result<(), JobError> {
         let key = handle
             .key_in(&self.core)
             .ok_or(JobError::ForeignHandle {})?;

@@ -1,11 +1,13 @@
 //! Jobs that return a value.
 
 use std::fmt;
+use std::sync::Arc;
 
 use framewise_trace::format::WaitCall;
 
+use crate::context::Lease;
 use crate::jobs::promise::{self, Promise, Receiver};
-use crate::{JobError, JobHandle, Spawner};
+use crate::{JobError, JobHandle, Spawner, wait};
 
 /// A job, and the value that it will return. From [`spawn_task`](crate::JobBuilder::spawn_task).
 ///
@@ -20,17 +22,19 @@ use crate::{JobError, JobHandle, Spawner};
 /// ```
 #[must_use = "use `spawn` for a job whose value is not needed"]
 pub struct Task<T> {
-    pub(super) spawner: Spawner,
+    pub(super) lease: Arc<Lease>,
     handle: JobHandle,
     value: Option<Receiver<T>>,
 }
 
 impl<T> Task<T> {
     pub(super) fn new(spawner: &Spawner, spawn: impl FnOnce(Promise<T>) -> JobHandle) -> Self {
-        let (promise, value) = promise::pair();
+        let (lease, (promise, value)) = spawner
+            .core
+            .with_cx(|cx| (cx.lease(), promise::pair(cx.local.index)));
         Self {
             handle: spawn(promise),
-            spawner: spawner.clone(),
+            lease,
             value: Some(value),
         }
     }
@@ -42,7 +46,7 @@ impl<T> Task<T> {
 
     /// Whether the job has finished, well or not. It never runs a job and never blocks.
     pub fn is_completed(&self) -> bool {
-        self.spawner.is_completed(self.handle)
+        self.lease.core.slots.has_finished(self.handle.key())
     }
 
     /// The job's result, if it has finished. Only the first such call returns it. It never runs a
@@ -69,7 +73,8 @@ impl<T> Task<T> {
             .value
             .take()
             .expect("the result of this task has been taken already");
-        match self.spawner.wait_as(self.handle, call) {
+        let key = self.handle.key();
+        match self.lease.core.with_cx(|cx| wait::for_job(cx, key, call)) {
             // A value shows that the job did not fail, however long ago that was.
             Ok(()) | Err(JobError::Expired { .. }) => value.take().ok_or(JobError::Expired {}),
             Err(error) => Err(error),

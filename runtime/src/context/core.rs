@@ -7,6 +7,7 @@ use framewise_trace::format::Settings;
 use rustc_hash::FxHashMap;
 
 use super::cx::Cx;
+use super::lease::Leases;
 use super::probe::CoreProbe;
 use crate::jobs::failures::Failures;
 use crate::jobs::group::Group;
@@ -39,6 +40,7 @@ pub(crate) struct Core {
     /// Both Relaxed throughout: a thread may act on the old value for a moment.
     guard: AtomicBool,
     cancelling: AtomicBool,
+    pub(super) leases: Leases,
     serve: fn(Cx<'_>),
     this: Weak<Core>,
     _probe: Arc<CoreProbe>,
@@ -84,6 +86,7 @@ impl Core {
             },
             guard: AtomicBool::new(frame_guard),
             cancelling: AtomicBool::new(false),
+            leases: Leases::default(),
             serve,
             this: this.clone(),
             _probe: Arc::clone(&probe),

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use framewise_trace::format::Source;
 
+use crate::Priority;
 use crate::context::Cx;
+use crate::graph::{self, Settling};
 use crate::jobs::key::{Entry, Key};
 use crate::jobs::slot::Slot;
-use crate::jobs::state::{Flags, State, Tier};
-use crate::{Priority, graph};
+use crate::jobs::state::{Flags, Phase, State, Tier};
 
 /// A claim on a plain job or on one batch. It must be run, or its job never finishes.
 #[must_use]
@@ -97,9 +98,44 @@ pub(super) fn claim_entry(
     let item = claim(cx, entry.index(), source, |state| {
         entry.matches(state) && state.priority() == priority && cx.may_run(state)
     })?;
-    // A parallel job has one entry, which each taker puts back for the next.
     if item.has_more {
-        graph::offer(cx, item.key, item.state, true);
+        invite_others(cx, &item);
     }
     Some(item)
+}
+
+/// Puts back the entry of a parallel job that has batches left. A seat that is new to the job puts
+/// back two, so that others join it as a tree rather than one after the other.
+#[inline(always)]
+fn invite_others(cx: Cx<'_>, item: &Item) {
+    let is_new = item.source != Source::Own;
+    if is_new && cx.core.pool.seat_count() > 2 && may_add_entry(cx, item.state) {
+        graph::offer(cx, item.key, item.state, true);
+    }
+    graph::offer(cx, item.key, item.state, true);
+}
+
+/// For a thread that has run a batch, and may find that others have taken the entries that it put
+/// back. It keeps the job at hand, rather than go and steal one of them in turn.
+#[inline(always)]
+pub(super) fn stay_on_job(cx: Settling<'_>, slot: &Slot, item: &Item) {
+    // A waiter that claimed the batch directly will claim the next one too.
+    if item.source != Source::Claimed
+        && may_add_entry(*cx, item.state)
+        && slot
+            .state_of(item.key)
+            .is_some_and(|state| state.is(Phase::Ready))
+    {
+        graph::hold_released(cx, item.key, item.state);
+    }
+}
+
+/// An entry is added only to an empty deque, so a job never has more than two for each seat.
+#[inline(always)]
+fn may_add_entry(cx: Cx<'_>, state: State) -> bool {
+    state.route().may_stay_near()
+        && cx
+            .seat()
+            .as_ref()
+            .is_some_and(|seat| seat.has_none_queued(state.priority()))
 }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use framewise_trace::format::MarkKind;
 
-use super::claim::Item;
+use super::claim::{Item, stay_on_job};
 use crate::context::{Cx, Work};
 use crate::graph::{self, Settling};
 use crate::jobs::batches::Cut;
@@ -67,6 +67,8 @@ pub(super) fn run_inline(cx: Settling<'_>, slot: &Slot, item: Item) {
     }
     if let Some(at) = ended {
         graph::finish(cx, slot, item.key, at, Releaser::dependency(item.key.id()));
+    } else if item.has_more {
+        stay_on_job(cx, slot, &item);
     }
 }
 

@@ -17,8 +17,8 @@ pub(crate) use forks::{begin_forking, publish_fork};
 pub(crate) use halves::{offer_all_halves, offer_halves, renew_offer, withdraw};
 pub(crate) use ready::offer;
 pub(crate) use settle::{
-    Settling, has_reached, settle, settle_before_idling, settle_other_scopes, settle_queues,
-    settling,
+    Settling, has_reached, hold_released, settle, settle_before_idling, settle_other_scopes,
+    settle_queues, settling,
 };
 pub(crate) use submit::{
     NewJob, ScopeRef, overflow, submit, submit_bodiless, submit_fork, submit_held,

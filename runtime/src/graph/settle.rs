@@ -39,7 +39,7 @@ pub(crate) fn settling<R>(cx: Cx<'_>, f: impl FnOnce(Settling<'_>) -> R) -> R {
 
 /// Keeps the newest released job at hand: this thread will most likely take it next.
 #[inline(always)]
-pub(super) fn hold_released(cx: Settling<'_>, key: Key, state: State) {
+pub(crate) fn hold_released(cx: Settling<'_>, key: Key, state: State) {
     if !state.route().may_stay_near() {
         offer(*cx, key, state, false);
     } else if let Some((older, state)) = cx.local.unsettled.at_hand.replace(Some((key, state))) {

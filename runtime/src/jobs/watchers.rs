@@ -14,6 +14,13 @@ impl Watchers {
         self.0.fetch_or(1 << (sleeper % 64), AcqRel);
     }
 
+    /// Whether `sleeper` has been added since they were last taken.
+    #[inline]
+    pub(crate) fn has(&self, sleeper: u32) -> bool {
+        // Relaxed: only a thread that is still awake asks, and it looks for itself before it sleeps.
+        self.0.load(Relaxed) >> (sleeper % 64) & 1 == 1
+    }
+
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         // Relaxed: the caller has passed a handshake.

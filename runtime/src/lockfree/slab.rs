@@ -79,6 +79,12 @@ impl<T: Default> Slab<T> {
             })
     }
 
+    /// The same, unless that would make more than about `most` elements.
+    pub(crate) fn take_within(&self, most: u32) -> Option<u32> {
+        let reused = self.free.pop(|index| &self.elements.get(index).1);
+        reused.or_else(|| (self.high_water() < most).then(|| self.take()))
+    }
+
     pub(crate) fn give_back(&self, index: u32) {
         self.free.push(index, &self.elements.get(index).1);
     }

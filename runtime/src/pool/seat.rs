@@ -29,7 +29,8 @@ pub(super) struct Owned {
     debt: Cell<u8>,
     /// Frame items taken, for the weights.
     pub(super) turn: Cell<u8>,
-    /// The seat to steal from first: the last that had something.
+    /// The seat to steal from first: the last that had something, or else the one after this, so
+    /// that thieves start in different places. It may be one past the last seat.
     pub(super) victim: Cell<u16>,
 }
 
@@ -55,7 +56,7 @@ struct Seat {
 unsafe impl Sync for Seat {}
 
 impl Seat {
-    fn new() -> Self {
+    fn new(index: usize) -> Self {
         let owned = Owned {
             queues: std::array::from_fn(|_| OwnQueue {
                 deque: Worker::new_lifo(),
@@ -65,7 +66,7 @@ impl Seat {
             }),
             debt: Cell::new(0),
             turn: Cell::new(0),
-            victim: Cell::new(0),
+            victim: Cell::new(index as u16 + 1),
         };
         let stealers = std::array::from_fn(|priority| owned.queues[priority].deque.stealer());
         Self {
@@ -162,7 +163,7 @@ impl Seats {
             )
         });
         Self {
-            all: (0..total).map(|_| Seat::new()).collect(),
+            all: (0..total).map(Seat::new).collect(),
             kinds,
         }
     }

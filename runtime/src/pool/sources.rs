@@ -68,6 +68,12 @@ impl HeldSeat<'_> {
         self.owned().turn.get()
     }
 
+    /// Whether the seat's own deque for `priority` is empty.
+    #[inline]
+    pub(crate) fn has_none_queued(&self, priority: Priority) -> bool {
+        self.queue(priority).deque.is_empty()
+    }
+
     /// Notes that an entry of `priority` has proved good.
     #[inline(always)]
     pub(crate) fn count_found(&self, priority: Priority) {
@@ -186,7 +192,8 @@ impl Pool {
         };
         let first = if visit.is_multiple_of(OTHER_INBOX_EVERY) {
             // It holds the oldest entries, and its holder may be in a long job.
-            let other = (visit / OTHER_INBOX_EVERY) as usize % self.seats.len();
+            let other = ((visit / OTHER_INBOX_EVERY) as usize + usize::from(seat.index()))
+                % self.seats.len();
             self.seats.inbox(other, priority as usize).steal()
         } else if visit % 2 == 1 {
             workers_only()
@@ -240,6 +247,7 @@ impl Pool {
             Some(found)
         });
         if found.is_none() {
+            seat.owned().victim.set(seat.index() + 1);
             self.count_miss(seat, priority);
         }
         found

@@ -158,6 +158,31 @@ impl<'a> Needs<'a> {
         }
     }
 
+    /// [`discover`](Self::discover) for a waiter that is spinning. That reads every thread's
+    /// obligations and every scope's list, whose writers then lose their cache lines. So the waiter
+    /// watches what can fork, as a sleeper would, and looks only when it has been told to.
+    pub(super) fn discover_if_told(&mut self) -> bool {
+        let (core, me) = (self.cx.core, self.cx.local.index);
+        let mut is_told = false;
+        for (key, state) in self.unfinished() {
+            let slot = core.slots.get(key.index());
+            let has_begun =
+                state.is(Phase::Running) || (state.is(Phase::Ready) && state.count() > 0);
+            if has_begun && !(state.has(Flags::WATCHED) && slot.work_watchers.has(me)) {
+                slot.watch(key, me);
+                is_told = true;
+            }
+        }
+        for scope in &self.lists.scopes {
+            let watchers = core.groups.get(scope.index()).work_watchers();
+            if !watchers.has(me) {
+                watchers.add(me);
+                is_told = true;
+            }
+        }
+        is_told && self.discover(Follow::Forks)
+    }
+
     /// Keeps a long wait's memory in proportion to what is unfinished.
     fn forget_finished(&mut self) {
         let cx = self.cx;

@@ -59,7 +59,10 @@ impl<'a> Waiter<'a> {
             if let Some(item) = self.claim_target().or_else(|| self.claim_from(&mut needs)) {
                 self.run(item);
                 spin = Spin::default();
-            } else if !needs.discover(Follow::Forks) && !spin.pause(cx.core) {
+            } else if !needs.discover_if_told()
+                && !spin.pause(cx.core)
+                && !needs.discover(Follow::Forks)
+            {
                 self.sleep(&mut needs)?;
                 spin = Spin::default();
             }

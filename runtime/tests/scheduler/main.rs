@@ -20,3 +20,4 @@ mod streaks;
 mod support;
 mod taking;
 mod waiting;
+mod width;
