@@ -6,14 +6,18 @@ pub(crate) mod atomic;
 pub(crate) mod deque;
 #[cfg(loom)]
 pub(crate) mod thread;
+pub(crate) mod uneven;
 
 #[cfg(not(loom))]
 pub(crate) use crossbeam_deque as deque;
 #[cfg(loom)]
-pub(crate) use loom::{cell::UnsafeCell, sync::Mutex};
+pub(crate) use loom::{
+    cell::UnsafeCell,
+    sync::{Mutex, MutexGuard},
+};
 #[cfg(not(loom))]
 pub(crate) use std::{
-    sync::{Mutex, atomic},
+    sync::{Mutex, MutexGuard, atomic},
     thread,
 };
 

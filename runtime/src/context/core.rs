@@ -21,6 +21,7 @@ use crate::pool::{Limits, OTHER_THREADS, Pool};
 use crate::recorder::{Probe, Recorder, RecorderConfig, Ticks};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::uneven;
 use crate::{BuildError, JobError};
 
 pub(crate) struct Core {
@@ -62,6 +63,9 @@ impl Core {
             max_threads: settings.max_threads as usize,
             capacity: settings.capacity as usize,
         };
+        if limits.workers > 0 {
+            uneven::prepare();
+        }
         let probe = Arc::new(CoreProbe::default());
         let frame_guard = settings.frame_guard;
         let recorder = Recorder::start(
@@ -82,6 +86,8 @@ impl Core {
             pool: Pool::new(limits, threads, this.clone()),
             offered_halves: match limits.workers {
                 0 => 0,
+                // Each offer is many steps, and one is enough to hold the next half back.
+                _ if cfg!(loom) => 1,
                 _ => limits.seats().ilog2() as i32 + 2,
             },
             guard: AtomicBool::new(frame_guard),

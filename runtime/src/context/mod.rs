@@ -16,7 +16,7 @@ mod spin;
 pub(crate) use self::core::Core;
 pub(crate) use active::{Active, Work, with_current};
 pub(crate) use cx::Cx;
-pub(crate) use halves::{Halves, Header, Kind};
+pub(crate) use halves::{HalfKind, Header, Offer, Offerer};
 pub(crate) use lease::Lease;
 pub(crate) use search_lists::SearchLists;
 pub(crate) use spin::Spin;

@@ -1,24 +1,23 @@
 //! `join`, at the cost of a few stores.
 //!
-//! The second half of each join in progress sits in its caller's stack frame, in a list that only
-//! the caller's thread sees. A job keeps just a few of them on offer as real jobs: the oldest, which
-//! are the largest. When one is taken, the next is offered. So a deep recursion schedules almost
-//! nothing, and idle threads still always find a large piece. While nobody takes them it offers
-//! fewer, since the offers made grow with the depth to the power of the number kept.
+//! A job keeps just a few of its second halves on offer as real jobs: the oldest, which are the
+//! largest. As they are taken the next are offered, by the job's own thread at its next `join`, or
+//! by the taker of the last. So a deep recursion schedules almost nothing, and yet an idle seat can
+//! always reach a half, however long the leaf that its owner is in. `context/halves.rs` says how.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::ptr;
 
 use framewise_trace::format::WaitCall;
 
-use crate::context::{Active, Core, Header, Kind, with_current};
+use crate::context::{Active, Core, HalfKind, Header, Offer, with_current};
 use crate::error::panic_message;
 use crate::jobs::group::Payload;
-use crate::jobs::key::Key;
+
 use crate::pool::obligations::Target;
-use crate::sync::atomic::Ordering::Relaxed;
+
 use crate::unwind::discard;
 use crate::{dispatch, graph, wait};
 
@@ -32,7 +31,7 @@ struct Half<B, R> {
 }
 
 impl<B: FnOnce() -> R + Send, R: Send> Half<B, R> {
-    const KIND: &'static Kind = &Kind {
+    const KIND: &'static HalfKind = &HalfKind {
         run: |header| {
             // SAFETY: the pointer was made from a whole `Self`, whose owner waits for this job and
             // touches neither field meanwhile. The claim on the job makes this the only run.
@@ -113,31 +112,21 @@ where
 {
     let halves = &active.halves;
     let half = Half::<B, RB> {
-        header: Header {
-            older: halves.newest.get(),
-            key: Cell::new(None),
-            kind: Half::<B, RB>::KIND,
-            at,
-        },
+        header: halves.next_header(Half::<B, RB>::KIND, at),
         closure: UnsafeCell::new(ManuallyDrop::new(b)),
         result: UnsafeCell::new(MaybeUninit::uninit()),
     };
-    halves.newest.set(ptr::from_ref(&half).cast());
-    if halves.wanted.load(Relaxed) > 0 {
+    // SAFETY: nothing unwinds before the half has been popped, and its offer ended.
+    if unsafe { halves.push(ptr::from_ref(&half).cast()) } {
         graph::offer_halves(active, false);
     }
     let first = catch_unwind(AssertUnwindSafe(a));
-    halves.newest.set(half.header.older);
-
-    let was_taken = match half.header.key.get() {
-        Some(key) => !take_back(active, key),
-        None => {
-            if halves.wanted.load(Relaxed) > 0 {
-                graph::offer_halves(active, false);
-            }
-            false
-        }
-    };
+    // SAFETY: each `join` inside `a` has popped its own half.
+    if unsafe { halves.pop(&half.header) } && halves.holds_back() {
+        graph::offer_halves(active, false);
+    }
+    // SAFETY: that is what the lines above have done.
+    let was_taken = unsafe { half.header.offer() }.is_some_and(|offer| !take_back(active, offer));
     let second = || match was_taken {
         // SAFETY: the job that ran the half wrote its result, and has finished.
         true => unsafe { (*half.result.get()).assume_init_read() }
@@ -153,19 +142,12 @@ where
 
 /// Returns true if nobody had claimed the half. Otherwise it waits for it to finish.
 #[cold]
-fn take_back(active: &Active, key: Key) -> bool {
-    let cx = active.cx();
-    let unclaimed = graph::withdraw(cx, key);
-    graph::renew_offer(active, unclaimed);
-    if !unclaimed {
+fn take_back(active: &Active, offer: Offer) -> bool {
+    graph::end_offer(active, offer, || {
         // It fails only for a job that has dependencies, or is on this thread's stack.
-        let waited = wait::until(cx, Target::Job(key), WaitCall::Join);
+        let waited = wait::until(active.cx(), Target::Job(offer.key), WaitCall::Join);
         debug_assert!(waited.is_ok());
-    }
-    if active.work.key.is_some() {
-        cx.obligations().truncate(cx.obligations().len() - 1);
-    }
-    unclaimed
+    })
 }
 
 /// The second half still runs when the first has panicked, and the first panic is the one resumed (J4).

@@ -2,6 +2,7 @@
 
 use super::halves::offer_all_halves;
 use crate::context::Cx;
+use crate::jobs::key::Key;
 use crate::jobs::state::Flags;
 use crate::pool::obligations::{Obligation, Obligations, Target};
 use crate::sync::handshake;
@@ -42,6 +43,11 @@ pub(crate) fn publish_fork(cx: Cx<'_>, target: Target) {
         target,
         forked: true,
     });
+    announce_fork(cx, job);
+}
+
+/// Rouses those who watch `job`, for which an obligation has just been published.
+pub(super) fn announce_fork(cx: Cx<'_>, job: Key) {
     handshake();
     let slot = cx.core.slots.get(job.index());
     if slot.state().has(Flags::WATCHED) && !slot.work_watchers.is_empty() {

@@ -4,36 +4,44 @@ use std::panic::resume_unwind;
 
 use super::dependencies::Dependencies;
 use super::finish::finish;
+use super::forks::{announce_fork, publish_fork};
 use super::settle::settling;
-use super::submit::{NewJob, submit_fork};
-use crate::context::{Active, Cx, Halves, Header};
+use super::submit::{NewJob, submit_unpublished_fork};
+use crate::context::{Active, Cx, Header, Offer, Offerer, with_current};
 use crate::jobs::body::Once;
 use crate::jobs::key::Key;
 use crate::jobs::state::Tier;
+use crate::pool::obligations::Target;
+use crate::pool::seat::SeatKind;
 use crate::recorder::Site;
-use crate::sync::atomic::AtomicI32;
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::unwind::never_unwind;
 
-/// The halves that stay on offer although nobody has been taking them.
-const LEAST_OFFERED: i32 = 2;
+/// The job whose halves these are, as other threads know it. They use only its `work` and `halves`.
+#[derive(Clone, Copy)]
+struct Owner {
+    active: *const Active,
+    thread: u32,
+    is_idle_worker: bool,
+}
 
 /// A half as the closure of a job.
 struct Offered {
     header: *const Header,
-    wanted: *const AtomicI32,
+    owner: Owner,
 }
 
-// SAFETY: a half's closure and result are `Send`, and the other thread touches nothing else of it
-// but its immutable `kind`. Both pointers outlive the job, because `join` waits for it.
+// SAFETY: a half's closure and result are `Send`, `work` never changes, and `Halves` says what a
+// taker may do with it. Both pointers outlive the job, because `join` waits for it.
 unsafe impl Send for Offered {}
 
 impl Offered {
     fn run(self) {
+        // SAFETY: see the `Send` above.
+        if unsafe { &(*self.owner.active).halves }.count_taken() {
+            with_current(|half| offer_for(half.expect("a half runs as a job").cx(), self.owner));
+        }
         // SAFETY: see the `Send` above. `run` belongs to the half that `header` begins.
-        let message = unsafe {
-            (*self.wanted).fetch_add(1, Relaxed);
-            ((*self.header).kind.run)(self.header)
-        };
+        let message = unsafe { ((*self.header).kind.run)(self.header) };
         // The caller of `join` gets the real panic. This one fails the job, for the trace.
         message.inspect(|message| resume_unwind(Box::new(message.clone())));
     }
@@ -43,10 +51,7 @@ impl Offered {
 #[inline]
 pub(crate) fn offer_all_halves(cx: Cx<'_>) {
     cx.with_top(|top| {
-        if let Some(top) = top
-            && !top.halves.newest.get().is_null()
-            && cx.core.pool.limits().workers > 0
-        {
+        if let Some(top) = top.filter(|top| top.halves.holds_back() && !top.halves.is_empty()) {
             offer_halves(top, true);
         }
     });
@@ -55,63 +60,90 @@ pub(crate) fn offer_all_halves(cx: Cx<'_>) {
 /// Offers the oldest halves of the innermost job: as many as are wanted, or `all`.
 #[cold]
 pub(crate) fn offer_halves(active: &Active, all: bool) {
-    let (cx, halves) = (active.cx(), &active.halves);
-    // SAFETY: a half is in the list only while its `join` is further down this thread's stack.
-    let header = |half: *const Header| unsafe { half.as_ref() };
-    let unoffered = |half: *const Header| {
-        header(half)
-            .is_some_and(|header| header.key.get().is_none())
-            .then_some(half)
+    let cx = active.cx();
+    let owner = Owner {
+        active,
+        thread: cx.local.index,
+        is_idle_worker: cx.local.seat_kind == SeatKind::Idle,
     };
-    while all || halves.wanted.load(Relaxed) > 0 {
-        let newest_first = std::iter::successors(unoffered(halves.newest.get()), |&half| {
-            unoffered(header(half)?.older)
-        });
-        let Some((oldest, header)) = newest_first
-            .last()
-            .and_then(|half| Some((half, header(half)?)))
-        else {
-            return;
-        };
-        halves.wanted.fetch_sub(1, Relaxed);
-        let job = NewJob {
-            site: Some(Site::intern("join".into(), header.at)),
-            priority: active.work.priority,
-
-            ..NewJob::link(&const { Dependencies::NONE })
-        };
-        let offered = Offered {
-            header: oldest,
-            wanted: &halves.wanted,
-        };
-        // SAFETY: `join` does not return before it has taken the job back or seen it finish.
-        header.key.set(Some(unsafe {
-            submit_fork(cx, &job, Once(move || offered.run()))
-        }));
-    }
+    let _lock = cx.core.pool.lock_offers(owner.thread);
+    let make_job = |half, header: &Header| {
+        never_unwind(|| {
+            let key = submit_half(cx, owner, half, header);
+            publish_fork(cx, Target::Job(key));
+            key
+        })
+    };
+    // SAFETY: this thread is the owner, and has its lock.
+    unsafe { active.halves.offer_oldest(Offerer::Owner, all, make_job) };
 }
 
-/// Decides how many halves to offer next, once one has come off offer.
-pub(crate) fn renew_offer(active: &Active, unclaimed: bool) {
-    let Halves {
-        newest,
-        wanted,
-        withheld,
-    } = &active.halves;
-    // The taker of a half has asked for the next one itself.
-    let returned = withheld.get() + i32::from(unclaimed);
-    let most_withheld = (active.cx().core.offered_halves - LEAST_OFFERED).max(0);
-    let starts_afresh = !unclaimed || newest.get().is_null();
-    withheld.set(if starts_afresh {
-        0
-    } else {
-        returned.min(most_withheld)
-    });
-    wanted.fetch_add(returned - withheld.get(), Relaxed);
+/// Offers `owner`'s next halves in its place. The caller is running the last that was on offer.
+#[cold]
+fn offer_for(cx: Cx<'_>, owner: Owner) {
+    // The OS may pause an idle worker for long, so no other kind of thread may wait for its lock (G4).
+    if cx.local.seat_kind == SeatKind::Idle && !owner.is_idle_worker {
+        return;
+    }
+    // SAFETY: the owner waits for the half that the caller is running.
+    let (halves, job) = unsafe { (&(*owner.active).halves, (*owner.active).work.key) };
+    let lock = cx.core.pool.lock_offers(owner.thread);
+    lock.forget_finished(&cx.core.slots);
+    let make_job = |half, header: &Header| {
+        never_unwind(|| {
+            let key = submit_half(cx, owner, half, header);
+            if let Some(job) = job {
+                lock.publish(job, key);
+                announce_fork(cx, job);
+            }
+            key
+        })
+    };
+    // SAFETY: this thread has the owner's lock.
+    unsafe { halves.offer_oldest(Offerer::Taker, false, make_job) };
+}
+
+/// The thread is running the owner's job or one of its halves, and so has the same to pass on: its
+/// priority, its frame, and the job that `is_cancelled` speaks for.
+fn submit_half(cx: Cx<'_>, owner: Owner, half: *const Header, header: &Header) -> Key {
+    let job = NewJob {
+        site: Some(Site::intern("join".into(), header.at)),
+        priority: cx.default_priority(),
+        ..NewJob::link(&const { Dependencies::NONE })
+    };
+    let offered = Offered {
+        header: half,
+        owner,
+    };
+    // SAFETY: `join` does not return before it has taken the job back or seen it finish.
+    unsafe { submit_unpublished_fork(cx, &job, Once(move || offered.run())) }
+}
+
+/// Ends the `offer` of the half that the innermost job has just popped. Returns true if nobody had
+/// claimed it, so that it is the caller's to run. Otherwise it calls `wait` for it.
+pub(crate) fn end_offer(active: &Active, offer: Offer, wait: impl FnOnce()) -> bool {
+    let cx = active.cx();
+    let was_withdrawn = withdraw(cx, offer.key);
+    active
+        .halves
+        .count_ended(was_withdrawn, cx.core.offered_halves);
+    if !was_withdrawn {
+        wait();
+    }
+    match offer.by {
+        _ if active.work.key.is_none() => {}
+        Offerer::Owner => cx.obligations().truncate(cx.obligations().len() - 1),
+        Offerer::Taker => cx
+            .core
+            .pool
+            .lock_offers(cx.local.index)
+            .forget_finished(&cx.core.slots),
+    }
+    was_withdrawn
 }
 
 /// Finishes a half that nobody has claimed, without running it. Its closure needs no drop.
-pub(crate) fn withdraw(cx: Cx<'_>, key: Key) -> bool {
+fn withdraw(cx: Cx<'_>, key: Key) -> bool {
     let slot = cx.core.slots.get(key.index());
     let Some(state) = slot.claim(|state| state.generation() == key.generation()) else {
         return false;

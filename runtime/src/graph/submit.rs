@@ -69,11 +69,26 @@ pub(crate) fn overflow(cx: Cx<'_>, site: &Site) -> FreeSlot {
     cx.core.slots.take_spare()
 }
 
-/// Schedules a half of a `join`, or a loop. Those run only their own work, so they make no room.
+/// Schedules a loop, which those who wait for the running job may help with.
 ///
 /// # Safety
 /// As for `submit`.
 pub(crate) unsafe fn submit_fork<B: Body>(cx: Cx<'_>, job: &NewJob<'_>, body: B) -> Key {
+    // SAFETY: the caller vouches for the borrows.
+    let key = unsafe { submit_unpublished_fork(cx, job, body) };
+    never_unwind(|| publish_fork(cx, Target::Job(key)));
+    key
+}
+
+/// Schedules a half of a `join`, or a loop. Those run only their own work, so they make no room.
+///
+/// # Safety
+/// As for `submit`.
+pub(super) unsafe fn submit_unpublished_fork<B: Body>(
+    cx: Cx<'_>,
+    job: &NewJob<'_>,
+    body: B,
+) -> Key {
     let free = cx.core.slots.take_counted(&cx.local.slots);
     let free = free.unwrap_or_else(|| overflow(cx, job.site.expect("a fork has a name")));
     let job = NewJob {
@@ -173,7 +188,7 @@ fn publish_ready(
         slot.set_release(cx.core.recorder.now(), cx.as_releaser());
     }
     count_ready(cx, slot, state);
-    make_known(cx, key, state, scope, || slot.publish_ready(state));
+    make_known(cx, key, scope, || slot.publish_ready(state));
     offer_inline(cx, key, state, local);
     rouse_scope_watchers(cx, scope);
 }
@@ -191,9 +206,7 @@ fn publish_waiting(
     let after = slot.prerequisites.get();
     let edges = after.iter().flatten().count() as u64;
     // A bodiless job may have no edges. It gets one, so that releasing that finishes it.
-    make_known(cx, key, state, scope, || {
-        slot.publish_waiting(state, edges.max(1))
-    });
+    make_known(cx, key, scope, || slot.publish_waiting(state, edges.max(1)));
 
     let (mut finished, mut failed) = (u64::from(edges == 0), false);
     for (position, before) in after.into_iter().map_while(|key| key).enumerate() {
@@ -216,21 +229,11 @@ fn publish_waiting(
     rouse_scope_watchers(cx, scope);
 }
 
-/// Calls `publish`, and lets those who wait for the job's scope or its forker find it.
+/// Calls `publish`, and lets those who wait for the job's scope find it.
 #[inline(always)]
-fn make_known(
-    cx: Cx<'_>,
-    key: Key,
-    state: State,
-    scope: Option<&ScopeRef<'_>>,
-    publish: impl FnOnce(),
-) {
+fn make_known(cx: Cx<'_>, key: Key, scope: Option<&ScopeRef<'_>>, publish: impl FnOnce()) {
     let Some(&ScopeRef { group, opener, .. }) = scope else {
-        publish();
-        if state.has(Flags::FORK) {
-            publish_fork(cx, Target::Job(key));
-        }
-        return;
+        return publish();
     };
     let who = if opener == cx.local.index {
         Scheduling::Opener

@@ -2,10 +2,14 @@
 //!
 //! A slot's edges say what a job needs before it starts. This says what it needs once it runs.
 
+use std::sync::PoisonError;
+
 use crate::jobs::key::Key;
+use crate::jobs::store::SlotStore;
 use crate::lockfree::Table;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU32, AtomicU64, fence};
+use crate::sync::{Mutex, MutexGuard};
 
 /// Something to wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,10 +55,10 @@ impl Default for Obligations {
 }
 
 impl Obligations {
-    /// For the owner: what to `truncate` to, to undo the pushes that follow.
+    /// For the writer: what to `truncate` to, to undo the pushes that follow.
     #[inline]
     pub(crate) fn len(&self) -> u32 {
-        // Relaxed: only the owner writes it.
+        // Relaxed: it has one writer at a time.
         self.length.load(Relaxed)
     }
 
@@ -83,27 +87,72 @@ impl Obligations {
         self.length.store(length, Release);
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = Obligation> {
+        // Acquire: pairs with `push`.
+        (0..self.length.load(Acquire)).filter_map(|at| self.get(at))
+    }
+
     /// Skips a cell that is being rewritten: its writer is awake, and will look for itself.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Obligation> {
-        // Acquire, here and below: the reader's side of the sequence lock in `push`.
-        (0..self.length.load(Acquire)).filter_map(|at| {
-            let cell = self.cells.get(at);
-            let version = cell.version.load(Acquire);
-            let (job, target) = (cell.job.load(Relaxed), cell.target.load(Relaxed));
-            fence(Acquire);
-            if version % 2 == 1 || cell.version.load(Relaxed) != version {
-                return None;
-            }
-            let key = Key::from_bits(target & !(SCOPE | FORKED))?;
-            Some(Obligation {
-                job: Key::from_bits(job)?,
-                target: if target & SCOPE != 0 {
-                    Target::Scope(key)
-                } else {
-                    Target::Job(key)
-                },
-                forked: target & FORKED != 0,
-            })
+    fn get(&self, at: u32) -> Option<Obligation> {
+        let cell = self.cells.get(at);
+        // Acquire, twice: the reader's side of the sequence lock in `push`.
+        let version = cell.version.load(Acquire);
+        let (job, target) = (cell.job.load(Relaxed), cell.target.load(Relaxed));
+        fence(Acquire);
+        if version % 2 == 1 || cell.version.load(Relaxed) != version {
+            return None;
+        }
+        let key = Key::from_bits(target & !(SCOPE | FORKED))?;
+        Some(Obligation {
+            job: Key::from_bits(job)?,
+            target: if target & SCOPE != 0 {
+                Target::Scope(key)
+            } else {
+                Target::Job(key)
+            },
+            forked: target & FORKED != 0,
         })
+    }
+}
+
+/// The halves that other threads have offered in one thread's place, and the lock under which any
+/// of its halves is offered. A half that has finished may stay in the list: searches pass over it.
+#[derive(Default)]
+pub(super) struct Offers {
+    lock: Mutex<()>,
+    pub(super) by_takers: Obligations,
+}
+
+pub(crate) struct LockedOffers<'a> {
+    _guard: MutexGuard<'a, ()>,
+    by_takers: &'a Obligations,
+}
+
+impl Offers {
+    pub(super) fn lock(&self) -> LockedOffers<'_> {
+        LockedOffers {
+            _guard: self.lock.lock().unwrap_or_else(PoisonError::into_inner),
+            by_takers: &self.by_takers,
+        }
+    }
+}
+
+impl LockedOffers<'_> {
+    pub(crate) fn publish(&self, job: Key, half: Key) {
+        self.by_takers.push(Obligation {
+            job,
+            target: Target::Job(half),
+            forked: true,
+        });
+    }
+
+    /// Takes the finished halves off the top of the list.
+    pub(crate) fn forget_finished(&self, slots: &SlotStore) {
+        let is_running = |&at: &u32| {
+            let obligation = self.by_takers.get(at);
+            matches!(obligation, Some(Obligation { target: Target::Job(half), .. }) if !slots.has_finished(half))
+        };
+        let last = (0..self.by_takers.len()).rfind(is_running);
+        self.by_takers.truncate(last.map_or(0, |at| at + 1));
     }
 }

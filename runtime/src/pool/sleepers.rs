@@ -11,7 +11,7 @@ use parking_lot::RwLock;
 
 use super::Pool;
 use super::continuers::Line;
-use super::obligations::Obligations;
+use super::obligations::{LockedOffers, Obligation, Obligations, Offers};
 use super::seat::HeldSeat;
 use crate::jobs::key::{FIRST_SLOTLESS, Key};
 use crate::lockfree::Slab;
@@ -74,6 +74,7 @@ struct Sleeper {
     /// Written only when it changes owner, so rousers never wait for each other.
     thread: RwLock<Option<thread::Thread>>,
     obligations: Obligations,
+    offers: Offers,
     /// Counts the loops that its threads ran without a slot, to give them ids.
     slotless_loops: AtomicU32,
 }
@@ -252,9 +253,23 @@ impl Pool {
         self.sleepers.indices()
     }
 
+    /// The stack that only thread `me` writes.
     #[inline]
-    pub(crate) fn obligations(&self, thread: u32) -> &Obligations {
-        &self.sleepers.get(thread).obligations
+    pub(crate) fn obligations(&self, me: u32) -> &Obligations {
+        &self.sleepers.get(me).obligations
+    }
+
+    /// All that the jobs on `thread`'s stack cannot finish without.
+    pub(crate) fn obligations_of(&self, thread: u32) -> impl Iterator<Item = Obligation> {
+        let sleeper = self.sleepers.get(thread);
+        sleeper
+            .obligations
+            .iter()
+            .chain(sleeper.offers.by_takers.iter())
+    }
+
+    pub(crate) fn lock_offers(&self, thread: u32) -> LockedOffers<'_> {
+        self.sleepers.get(thread).offers.lock()
     }
 
     /// A new name in the trace, for a loop that thread `me` runs without a slot.

@@ -144,7 +144,7 @@ impl<'a> Needs<'a> {
                 .thread_indices()
                 .filter(|&thread| thread != cx.local.index)
             {
-                for obligation in cx.core.pool.obligations(thread).iter() {
+                for obligation in cx.core.pool.obligations_of(thread) {
                     if (obligation.forked || follow == Follow::Waits)
                         && self.lists.seen.contains(&Target::Job(obligation.job))
                     {
