@@ -8,6 +8,7 @@
 //! | `profilers` | Tracy and puffin, which are told of events as they happen |
 //! | `writing` | Each thread's `ThreadLog`, and the engine's frames, timers, counters and log lines |
 //! | `gauges` | The kernel's work, other threads, memory and locks, which are written through that log |
+//! | `stacks` | Samples of stacks, from a thread that watches for long frames |
 //! | `reading` | The `Tap`, which turns storage into a trace's events while it is written |
 //! | `output` | Saves, streams and the flight recorder, each of which reads through a `Tap` |
 
@@ -18,6 +19,7 @@ mod profilers;
 mod reading;
 mod report;
 mod settings;
+mod stacks;
 mod storage;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -106,6 +108,7 @@ pub(crate) struct Shared {
     frames: Arc<FrameTable>,
     pace: Pace,
     census: Census,
+    stacks: Option<stacks::Stacks>,
     /// In nanoseconds.
     budget: AtomicU64,
     keys: Mutex<Vec<Key>>,
@@ -158,6 +161,7 @@ impl Recorder {
         let recorder = Self(Arc::new(Shared {
             pace: Pace::new(&clock),
             census: Census::default(),
+            stacks: stacks::prepare(&config),
             clock,
             library: &library::THIS,
             names: Names::new(),
@@ -183,6 +187,9 @@ impl Recorder {
     }
 
     fn start_threads(&self, stream: Option<Stream>) -> io::Result<()> {
+        if let Some(stacks) = &self.0.stacks {
+            stacks.start(self)?;
+        }
         if let Some(stream) = stream {
             stream::start(self, stream, 0)?;
         }

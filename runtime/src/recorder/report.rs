@@ -58,6 +58,12 @@ pub enum RecorderReport {
     /// reported once.
     #[non_exhaustive]
     TooManyNames {},
+    /// Stacks were asked for, and will not be sampled.
+    #[non_exhaustive]
+    NoStacks {
+        /// Why not.
+        reason: String,
+    },
 }
 
 impl RecorderReport {
@@ -103,6 +109,7 @@ impl fmt::Display for RecorderReport {
                 wanted.display(),
                 path.display()
             ),
+            Self::NoStacks { reason } => write!(f, "stacks are unavailable: {reason}"),
             Self::Dropped { path, events } => write!(
                 f,
                 "{} lacks {events} events, which could not be written in time",

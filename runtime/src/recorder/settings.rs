@@ -22,6 +22,7 @@ const HITCHES_VARIABLE: &str = "FRAMEWISE_HITCHES";
 const CRASHES_VARIABLE: &str = "FRAMEWISE_CRASHES";
 /// Where crashes go if nothing names a folder.
 const DEFAULT_FOLDER: &str = "hitches";
+const STACKS_VARIABLE: &str = "FRAMEWISE_STACKS";
 
 pub(super) type ReportHandler = Arc<dyn Fn(RecorderReport) + Send + Sync>;
 
@@ -33,6 +34,7 @@ pub(crate) struct RecorderConfig {
     ring_frames: Option<usize>,
     pub(super) stream: Option<Stream>,
     pub(super) flight: Option<FlightRecorder>,
+    pub(super) stacks: bool,
     allow_environment: bool,
     pub(super) os_clock: bool,
     pub(super) profilers: bool,
@@ -49,6 +51,7 @@ impl Default for RecorderConfig {
             ring_frames: None,
             stream: None,
             flight: None,
+            stacks: false,
             allow_environment: false,
             os_clock: false,
             profilers: true,
@@ -88,6 +91,17 @@ impl RecorderConfig {
                     ));
                 }
             }
+        }
+        if let Some(value) = allowed.then_some(STACKS_VARIABLE).and_then(variable) {
+            self.stacks = match value.to_str().map(str::trim) {
+                Some("1") => true,
+                Some("0") => false,
+                _ => {
+                    return invalid(format!(
+                        "{STACKS_VARIABLE} is {value:?}, but must be 1 or 0"
+                    ));
+                }
+            };
         }
         if !self.recording && (self.stream.is_some() || self.flight.is_some()) {
             return invalid("record_to and flight_recorder need recording to be on".to_owned());
@@ -194,6 +208,7 @@ impl Builder {
     /// `FRAMEWISE_RECORD` names a file to stream to, and `FRAMEWISE_HITCHES` a folder for the
     /// flight recorder. Each overrides the path given to the builder. `FRAMEWISE_CRASHES`, 1 or 0,
     /// overrides [`FlightRecorder::on_crash`]; if no folder is named, it is `hitches`.
+    /// `FRAMEWISE_STACKS`, 1 or 0, overrides [`stacks`](Self::stacks).
     pub fn allow_environment(mut self, allow: bool) -> Self {
         self.recorder.allow_environment = allow;
         self

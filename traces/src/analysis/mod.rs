@@ -22,6 +22,7 @@ mod metrics;
 mod model;
 pub mod report;
 mod series;
+mod symbols;
 mod two_cores;
 
 pub use explain::{
@@ -30,3 +31,6 @@ pub use explain::{
 pub use metrics::{FrameRate, JobStats, Metric, MetricKind, Metrics, Stats};
 pub use model::{Activity, Entry, EntryId, FrameInfo, Lane, TimerSpan, Trace};
 pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};
+pub use symbols::Call;
+#[cfg(feature = "symbols")]
+pub use symbols::SymbolError;

@@ -10,6 +10,8 @@ mod mutex;
 #[cfg(not(target_os = "linux"))]
 mod unmeasured;
 
+#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
+pub(crate) use census::clock_of;
 pub(crate) use measure::Measure;
 pub(crate) use mutex::LockGauge;
 pub use mutex::{Mutex, MutexGuard};

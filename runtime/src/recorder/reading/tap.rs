@@ -11,6 +11,7 @@ use framewise_trace::format::{
 
 use super::lane_reader::LaneReader;
 use crate::recorder::Shared;
+use crate::recorder::stacks::StackReader;
 use crate::recorder::storage::frame_table::{Lookup, Summary};
 use crate::recorder::time::clock::Ticks;
 
@@ -22,6 +23,7 @@ pub(crate) struct Tap<'a> {
     /// Events that ended before this, and frames that began before it, are left out.
     since: Ticks,
     lanes: Vec<(LaneReader, Option<Thread>)>,
+    stacks: StackReader,
     next_frame: u64,
     /// Earlier frames that had not ended at the last read.
     open_frames: Vec<u64>,
@@ -40,6 +42,7 @@ impl<'a> Tap<'a> {
             recorder,
             since,
             lanes: Vec::new(),
+            stacks: StackReader::default(),
             next_frame: earlier.map_or(0, |n| n + 1),
             open_frames: Vec::new(),
             sites_given: HashSet::new(),
@@ -109,6 +112,7 @@ impl<'a> Tap<'a> {
             }
             reader.decode(copy, &recorder.clock, &mut self.events);
         }
+        (self.stacks).read(recorder, self.since, cut, &mut self.events);
         let to_event = |frame: Summary| Event::Frame(frame.to_frame(&recorder.clock));
         self.events.extend(frames.into_iter().map(to_event));
     }

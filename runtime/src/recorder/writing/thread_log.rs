@@ -12,6 +12,7 @@ use super::sums::Sums;
 use crate::recorder::Shared;
 use crate::recorder::gauges::{KernelGauge, LockGauge, Measure};
 use crate::recorder::profilers::{Followers, Live};
+use crate::recorder::stacks::Enrolment;
 use crate::recorder::storage::frame_table::FrameTable;
 use crate::recorder::storage::lane::{Handover, Lane};
 use crate::recorder::storage::open::{VISIBLE_DEPTH, VISIBLE_TIMERS};
@@ -52,6 +53,7 @@ pub(crate) struct Writer {
     usage: Cell<Totals>,
     kernel: KernelGauge,
     pub(crate) locks: LockGauge,
+    _sampled: Option<Enrolment>,
 }
 
 /// A frame that the thread has entered.
@@ -87,6 +89,11 @@ impl ThreadLog {
             },
             kernel: KernelGauge::new(recorder, lane.id, role),
             locks: LockGauge::new(recorder, lane.id),
+            _sampled: recorder
+                .stacks
+                .as_ref()
+                .filter(|_| !late)
+                .and_then(|stacks| stacks.enrol(lane.id)),
             lane,
             frames: recorder.frames.clone(),
             clock: recorder.clock.clone(),

@@ -24,6 +24,11 @@ struct Node {
 }
 
 impl Trace {
+    #[cfg(feature = "symbols")]
+    pub(crate) fn forget_derived(&mut self) {
+        self.kept = Kept::default();
+    }
+
     /// The first call for a type computes it, and may ask for other types meanwhile.
     pub(crate) fn derived<T: Derived>(&self) -> &T {
         let kind = TypeId::of::<T>();

@@ -17,6 +17,9 @@ pub(crate) struct Measures {
     /// By time.
     pub memory: Vec<Memory>,
     pub modules: HashMap<ModuleId, Module>,
+    /// Where the user says that a module's symbols are.
+    #[cfg(feature = "symbols")]
+    pub symbol_files: HashMap<ModuleId, std::path::PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -98,6 +101,11 @@ impl Measures {
         self.other_threads.sort();
         self.memory.sort_by_key(|memory| memory.time);
         self
+    }
+
+    pub fn stacks(&self) -> impl Iterator<Item = &Stack> {
+        let stacks = self.threads.values().flat_map(|thread| &thread.stacks.0);
+        stacks.map(|(_, stack)| stack)
     }
 
     pub fn of(&self, thread: ThreadId) -> &ThreadMeasures {
