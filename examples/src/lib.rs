@@ -35,5 +35,6 @@ pub use world::World;
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/scheduling.md")]
 #[doc = include_str!("../../docs/blocking.md")]
+#[doc = include_str!("../../docs/late-frames.md")]
 #[doc = include_str!("../../docs/from-rayon.md")]
 struct Manual;

@@ -115,7 +115,7 @@ impl Focus {
             return;
         };
         let selected = self.frame.map(|place| &trace.frames()[place]);
-        if !selected.is_some_and(|frame| frame.start <= time.end && time.start <= frame.until) {
+        if !selected.is_some_and(|frame| frame.start <= time.end && time.start <= frame.end) {
             self.frame = trace
                 .frame_at(time.start)
                 .map(|frame| frame.position)

@@ -39,6 +39,7 @@ fn main() -> Result<()> {
     let mut present = |number| {
         let _wait = match options.mark {
             Mark::External => Some(recorder.external_wait("present")),
+            Mark::Pacing => Some(recorder.pacing_wait("present")),
             Mark::None => None,
         };
         display.present(number);
@@ -71,8 +72,10 @@ fn main() -> Result<()> {
 fn scheduler(options: &Options) -> Result<Scheduler> {
     let mut builder = Scheduler::builder()
         .frame_guard(true)
-        .frame_budget(options.refresh_period())
         .allow_environment(true);
+    if options.hz != 60 {
+        builder = builder.frame_budget(options.refresh_period());
+    }
     if let Some(workers) = options.workers {
         builder = builder.workers(workers);
     }

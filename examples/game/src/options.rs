@@ -14,7 +14,7 @@ pub struct Options {
     /// How many frames to play.
     #[arg(long, default_value_t = 600)]
     pub frames: u64,
-    /// The display's refresh rate, which is also the frame budget.
+    /// The display's refresh rate. Any but 60 also sets the frame budget.
     #[arg(long, default_value_t = 60, value_parser = value_parser!(u32).range(1..=10_000))]
     pub hz: u32,
     /// Worker threads [default: the scheduler's].
@@ -57,6 +57,8 @@ pub enum Present {
 pub enum Mark {
     /// It is an `external_wait`.
     External,
+    /// It is a `pacing_wait`.
+    Pacing,
     /// Nothing.
     None,
 }

@@ -175,6 +175,11 @@ impl Spawner {
     pub fn set_frame_budget(&self, budget: Duration) {
         self.core.recorder.set_frame_budget(budget);
     }
+
+    /// Says that no frame is due for a while; see [`Recorder::pause_frames`].
+    pub fn pause_frames(&self) {
+        self.core.recorder.pause_frames();
+    }
 }
 
 impl fmt::Debug for Spawner {

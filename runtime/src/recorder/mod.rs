@@ -111,6 +111,8 @@ pub(crate) struct Shared {
     stacks: Option<stacks::Stacks>,
     /// In nanoseconds.
     budget: AtomicU64,
+    /// Whether frames have paused since the newest began.
+    paused: AtomicBool,
     keys: Mutex<Vec<Key>>,
     profilers: Profilers,
     flight: Option<Flight>,
@@ -173,6 +175,7 @@ impl Recorder {
             probe,
             lanes: Lanes::new(ring_events),
             frames: Arc::new(frames),
+            paused: AtomicBool::new(false),
             budget: AtomicU64::new(whole_nanos(config.frame_budget)),
             keys: Mutex::default(),
             profilers,

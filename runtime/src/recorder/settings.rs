@@ -46,7 +46,7 @@ impl Default for RecorderConfig {
     fn default() -> Self {
         Self {
             recording: true,
-            frame_budget: Duration::from_micros(16_667),
+            frame_budget: Duration::from_nanos(framewise_trace::lateness::DEFAULT_BUDGET),
             ring_events: None,
             ring_frames: None,
             stream: None,
@@ -152,7 +152,8 @@ impl Builder {
         self
     }
 
-    /// How long a frame may take before it is late. The default is 16.667 ms.
+    /// How long a frame may take before it is late. The default is 16.667 ms, which also
+    /// stands for one refresh of a faster display.
     pub fn frame_budget(mut self, budget: Duration) -> Self {
         self.recorder.frame_budget = budget;
         self

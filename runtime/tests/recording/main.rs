@@ -12,6 +12,7 @@ mod instruments;
 mod items;
 mod memory;
 mod names;
+mod pacing;
 mod rings;
 mod rotation;
 mod saving;

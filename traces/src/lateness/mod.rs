@@ -69,10 +69,15 @@ pub struct Verdict {
 
 /// Judges frames, given in the order that they began.
 pub fn judge(frames: &[Timing]) -> Vec<Verdict> {
+    judge_from(frames, 0)
+}
+
+/// The same for the frames from `first` on. Those before only show what is usual.
+pub fn judge_from(frames: &[Timing], first: usize) -> Vec<Verdict> {
     let slots = slot::slots(frames);
     let verdict = |(at, rhythm)| Judged { slots: &slots, at }.verdict(rhythm);
     let rhythms = rhythm::rhythms(&slots).into_iter();
-    rhythms.enumerate().map(verdict).collect()
+    rhythms.enumerate().skip(first).map(verdict).collect()
 }
 
 /// One frame among its neighbours.

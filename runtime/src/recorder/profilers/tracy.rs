@@ -236,7 +236,9 @@ impl ThreadZones {
     }
 
     fn plot_timer(&mut self, record: Record) {
-        if let Some(Note::Span(SpanKind::Timer(site) | SpanKind::External(site))) = record.to_note()
+        if let Some(Note::Span(
+            SpanKind::Timer(site) | SpanKind::External(site) | SpanKind::Pacing(site),
+        )) = record.to_note()
         {
             let plot = self.plot_of(site, " (ms)", PlotFormat::Number);
             let nanos = record.written() - record.start();

@@ -113,6 +113,8 @@ impl<'a> Tap<'a> {
             reader.decode(copy, &recorder.clock, &mut self.events);
         }
         (self.stacks).read(recorder, self.since, cut, &mut self.events);
+        let pacing = frames.iter().filter_map(|frame| frame.to_pacing());
+        self.events.extend(pacing.map(Event::Pacing));
         let to_event = |frame: Summary| Event::Frame(frame.to_frame(&recorder.clock));
         self.events.extend(frames.into_iter().map(to_event));
     }
@@ -198,7 +200,7 @@ fn site_of(event: &Event) -> Option<SiteId> {
         Event::Pending(pending) => Some(pending.site),
         Event::Span(span) => match span.kind {
             SpanKind::Wait(wait) => wait.target_site,
-            SpanKind::Timer(site) | SpanKind::External(site) => Some(site),
+            SpanKind::Timer(site) | SpanKind::External(site) | SpanKind::Pacing(site) => Some(site),
             _ => None,
         },
         Event::Mark(mark) => match mark.kind {

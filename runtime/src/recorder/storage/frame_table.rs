@@ -18,6 +18,9 @@ const WRITE_BITS: u32 = 24;
 const WRITING: u64 = 1;
 const LAST_WRITE: u64 = (1 << WRITE_BITS) - 2;
 
+/// Each of a frame's waits has 31 bits, which last for half an hour.
+const MOST_MICROS: u64 = (1 << 31) - 1;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Summary {
     /// Counts frames from 0 in the order they began.
@@ -30,6 +33,17 @@ pub(crate) struct Summary {
     pub(crate) budget: Nanos,
     pub(crate) phase: Option<SiteId>,
     pub(crate) guard: bool,
+    /// Whether frames had paused before it.
+    pub(crate) after_pause: bool,
+    pub(crate) waited: Waited,
+}
+
+/// The time in a frame that the thread that ended it spent in marked waits. The table keeps it to
+/// a microsecond.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Waited {
+    pub(crate) any: Nanos,
+    pub(crate) pacing: Nanos,
 }
 
 pub(crate) enum Lookup {
@@ -150,7 +164,19 @@ impl Summary {
         }
     }
 
+    /// `None` if the engine said nothing of it.
+    pub(crate) fn to_pacing(self) -> Option<format::Pacing> {
+        (self.after_pause || self.waited.pacing > 0).then_some(format::Pacing {
+            frame: self.index(),
+            start: self.start,
+            waited: self.waited.pacing,
+            after_pause: self.after_pause,
+        })
+    }
+
     fn pack(&self) -> Words {
+        let micros = |nanos: Nanos| (nanos / 1000).min(MOST_MICROS);
+        let flags = u64::from(self.after_pause) << 1 | u64::from(self.guard);
         [
             0,
             self.number,
@@ -159,12 +185,12 @@ impl Summary {
             u64::from(self.begin_thread.0) << 32 | u64::from(self.end_thread.0),
             self.budget,
             self.phase.map_or(u64::MAX, |site| site.0.into()),
-            self.guard.into(),
+            micros(self.waited.any) << 33 | micros(self.waited.pacing) << 2 | flags,
         ]
     }
 
     fn unpack(sequence: u64, words: Words) -> Self {
-        let [_, number, start, end, threads, budget, phase, guard] = words;
+        let [_, number, start, end, threads, budget, phase, rest] = words;
         Self {
             sequence,
             number,
@@ -174,7 +200,12 @@ impl Summary {
             end_thread: ThreadId(threads as u32),
             budget,
             phase: u32::try_from(phase).ok().map(SiteId),
-            guard: guard != 0,
+            guard: rest & 1 != 0,
+            after_pause: rest & 2 != 0,
+            waited: Waited {
+                any: (rest >> 33) * 1000,
+                pacing: (rest >> 2 & MOST_MICROS) * 1000,
+            },
         }
     }
 }

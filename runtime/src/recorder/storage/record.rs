@@ -60,7 +60,7 @@ impl Note {
     pub(crate) fn track(&self) -> Track {
         match self {
             Note::Span(SpanKind::Timer(_)) => Track::Timers,
-            Note::Span(SpanKind::External(_)) => Track::ExternalWaits,
+            Note::Span(SpanKind::External(_) | SpanKind::Pacing(_)) => Track::ExternalWaits,
             Note::Span(_) => Track::Spans,
             Note::Mark(MarkKind::SeatGiven(_) | MarkKind::SeatTaken(_)) => Track::Spans,
             Note::Mark(_) => Track::Marks,

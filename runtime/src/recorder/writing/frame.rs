@@ -10,7 +10,7 @@ use framewise_trace::format::{MarkKind, SiteId, ThreadId};
 use super::thread_log::{Entered, ThreadLog};
 use crate::recorder::Recorder;
 use crate::recorder::names::name::Name;
-use crate::recorder::storage::frame_table::Summary;
+use crate::recorder::storage::frame_table::{Summary, Waited};
 use crate::recorder::time::clock::{Ticks, whole_nanos};
 
 const NO_PHASE: u64 = u64::MAX;
@@ -50,6 +50,15 @@ impl Recorder {
         self.0.budget.store(whole_nanos(budget), Ordering::Relaxed);
     }
 
+    /// Says that no frame is due for a while, as in an editor or a minimised window.
+    ///
+    /// The time from the newest frame's end until the next begins is then neither late nor a stall,
+    /// and is left out of the frame rate.
+    pub fn pause_frames(&self) {
+        // Relaxed: the flag stands alone.
+        self.0.paused.store(true, Ordering::Relaxed);
+    }
+
     fn begin(&self, number: Option<u64>) -> Frame {
         if let Some(flight) = &self.0.flight
             && self.0.frames.begun() == 0
@@ -58,7 +67,10 @@ impl Recorder {
         }
         let log = self.engine_log();
         let (thread, start) = self.frame_boundary(log.as_ref());
-        log.inspect(|log| self.0.census.take(&self.0, log, false));
+        if let Some(log) = &log {
+            log.waits.take(start, start);
+            self.0.census.take(&self.0, log, false);
+        }
         self.0.pace.frame_began(start);
         let sequence = self.0.frames.next_sequence();
         let probe = self.0.probe.upgrade();
@@ -73,8 +85,14 @@ impl Recorder {
             budget: self.0.budget.load(Ordering::Relaxed),
             phase: None,
             guard: probe.is_some_and(|probe| probe.frame_guard()),
+            // Relaxed: the flag stands alone.
+            after_pause: self.0.paused.swap(false, Ordering::Relaxed),
+            waited: Waited::default(),
         };
         self.0.frames.store(&summary);
+        if let Some(flight) = &self.0.flight {
+            flight.frame_began(&self.0.frames, &summary);
+        }
         Frame {
             recorder: self.clone(),
             summary,
@@ -128,6 +146,7 @@ impl Drop for Frame {
         let log = self.recorder.engine_log();
         let (end_thread, now) = self.recorder.frame_boundary(log.as_ref());
         let end = now.max(self.summary.start);
+        let waited = (log.as_ref()).map(|log| log.waits.take(self.summary.start, end));
         if shared.frames.newest() == Some(self.summary.index()) {
             shared.pace.newest_frame_ended(end);
         }
@@ -144,6 +163,7 @@ impl Drop for Frame {
         let summary = Summary {
             end: Some(end),
             end_thread,
+            waited: waited.unwrap_or_default(),
             phase: u32::try_from(*self.phase.get_mut()).ok().map(SiteId),
             ..self.summary
         };
@@ -151,11 +171,8 @@ impl Drop for Frame {
 
         let frame = summary.to_frame(&shared.clock);
         shared.profilers.end_frame(&frame, end);
-        if let Some(flight) = &shared.flight
-            && shared.clock.nanos(end) - frame.start > frame.budget
-        {
-            let now = shared.clock.nanos(end);
-            flight.frame_was_late(&summary, now - frame.start, now);
+        if let Some(flight) = &shared.flight {
+            flight.frame_ended(&summary);
         }
     }
 }

@@ -36,12 +36,22 @@ impl Recorder {
         self.begin_timer(SpanKind::Timer(site.id()))
     }
 
-    /// Marks a wait for something outside the scheduler, such as vsync or a GPU fence, so that a
+    /// Marks a wait for something outside the scheduler, such as a GPU fence, so that a
     /// late frame is blamed on that rather than on the engine's code.
     #[track_caller]
     pub fn external_wait(&self, name: impl Into<Name>) -> Timer {
         let site = self.site(name.into(), Location::caller());
         self.begin_timer(SpanKind::External(site.id()))
+    }
+
+    /// Marks a wait that only holds the frame rate down: for vsync, or in a frame limiter.
+    ///
+    /// It does not count against the frame's budget, and is blamed only if it runs past the refresh
+    /// that was due.
+    #[track_caller]
+    pub fn pacing_wait(&self, name: impl Into<Name>) -> Timer {
+        let site = self.site(name.into(), Location::caller());
+        self.begin_timer(SpanKind::Pacing(site.id()))
     }
 
     pub(super) fn begin_timer(&self, kind: SpanKind) -> Timer {

@@ -9,3 +9,4 @@ pub(super) mod this_thread;
 pub(super) mod thread_log;
 #[cfg(feature = "tracing")]
 pub(super) mod tracing_layer;
+mod waits;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use framewise_trace::format::{FrameIndex, JobId, Level, MarkKind, Priority, SpanKind, ThreadId};
 
 use super::sums::Sums;
+use super::waits::Waits;
 use crate::recorder::Shared;
 use crate::recorder::gauges::{KernelGauge, LockGauge, Measure};
 use crate::recorder::profilers::{Followers, Live};
@@ -37,6 +38,7 @@ pub(crate) struct Writer {
     frames: Arc<FrameTable>,
     pub(super) clock: Arc<Clock>,
     sums: Sums,
+    pub(super) waits: Waits,
     followers: Followers,
     /// The latest time recorded. Earlier ones are moved up to it, so that events nest and no
     /// duration is negative, even if the thread moves to a core whose clock is behind.
@@ -67,7 +69,7 @@ pub(super) struct Entered {
 /// A timer or an external wait that has begun.
 pub(super) struct OpenTimer {
     record: Record,
-    track: Track,
+    kind: SpanKind,
     row: Option<usize>,
 }
 
@@ -98,6 +100,7 @@ impl ThreadLog {
             frames: recorder.frames.clone(),
             clock: recorder.clock.clone(),
             sums: Sums::new(),
+            waits: Waits::default(),
             latest: Cell::new(handover.latest),
             depth: Cell::new(0),
             deep_stack: RefCell::default(),
@@ -259,15 +262,18 @@ impl Writer {
             self.timer_rows.set(in_use | 1 << row);
             self.lane.open.show(VISIBLE_DEPTH + row, &record);
         }
-        let track = Note::Span(kind).track();
-        OpenTimer { record, track, row }
+        self.waits.begin(kind, now);
+        OpenTimer { record, kind, row }
     }
 
     pub(super) fn end_timer(&self, timer: &OpenTimer, now: Ticks) {
         let now = self.boundary(now);
         let mut record = timer.record;
         record.end_span(now, None);
-        self.lane.ring(timer.track).push(&record.0);
+        self.waits.end(timer.kind, now);
+        self.lane
+            .ring(Note::Span(timer.kind).track())
+            .push(&record.0);
         if let Some(row) = timer.row {
             self.lane.open.hide(VISIBLE_DEPTH + row);
             self.timer_rows.update(|in_use| in_use & !(1 << row));

@@ -14,6 +14,7 @@
 )]
 mod crash;
 mod folder;
+mod late;
 mod panics;
 mod rate_limit;
 mod saving;
@@ -116,7 +117,8 @@ impl FlightRecorder {
         self
     }
 
-    /// Saves when a frame has not ended for this long, or never with `None`. The default is five
+    /// Saves when a frame has not ended for this long, or none has followed it, unless frames have
+    /// [paused](Recorder::pause_frames). `None` turns it off. The default is five
     /// seconds. The trace shows what each thread is in, and which jobs wait for which.
     pub fn stall_after(mut self, time: impl Into<Option<Duration>>) -> Self {
         self.stall_after = time.into();
@@ -263,8 +265,7 @@ impl Flight {
         RecorderReport::Failed { path, error }
     }
 
-    /// Called on the frame thread, so it takes no lock and touches no file.
-    pub(crate) fn frame_was_late(&self, frame: &Summary, length: Nanos, now: Nanos) {
+    fn frame_was_late(&self, frame: &Summary, length: Nanos, now: Nanos) {
         if !self.settings.skips(frame) && self.late_frames.allows_hitch(now, length) {
             self.trigger(Trigger::about(*frame, SaveReason::LateFrame(frame.index())));
         }

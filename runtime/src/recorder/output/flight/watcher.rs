@@ -6,6 +6,7 @@ use std::thread;
 use framewise_trace::format::SaveReason;
 
 use super::Trigger;
+use super::late::Undecided;
 use super::saving::Saving;
 use super::stalls::OpenFrames;
 use crate::recorder::Recorder;
@@ -19,9 +20,11 @@ pub(super) fn run(recorder: &Recorder) {
         return;
     };
     let mut open_frames = OpenFrames::default();
+    let mut undecided = Undecided::default();
     let mut unfinished = VecDeque::new();
     loop {
         let closing = recorder.0.savers.is_closing();
+        let in_doubt = undecided.judge(recorder, flight, closing);
         let stall_after = flight.settings.stall_after.filter(|_| !closing);
         let stalled = stall_after.and_then(|limit| open_frames.stalled(recorder, flight, limit));
         if let Some(frame) = stalled {
@@ -46,7 +49,7 @@ pub(super) fn run(recorder: &Recorder) {
         // The report callback may have parked, and used up the wake-up for a trigger or for closing.
         if flight.triggers.is_empty() && !recorder.0.savers.is_closing() {
             match stall_after {
-                _ if !unfinished.is_empty() => thread::park_timeout(READ_INTERVAL),
+                _ if in_doubt || !unfinished.is_empty() => thread::park_timeout(READ_INTERVAL),
                 Some(limit) => thread::park_timeout((limit / 8).max(READ_INTERVAL)),
                 None => thread::park(),
             }

@@ -93,6 +93,9 @@ impl Kit {
             output.event(Event::Frame(
                 Summary { end, ..frame }.to_frame(&shared.clock),
             ));
+            if let Some(pacing) = frame.to_pacing() {
+                output.event(Event::Pacing(pacing));
+            }
         }
         let others = shared.lanes.iter().filter(|lane| Some(lane.id) != thread);
         for lane in crashed.into_iter().chain(others) {

@@ -1,0 +1,3 @@
+//! Framewise, held against the game.
+
+mod vsync;
