@@ -107,7 +107,9 @@ fn choose(cx: Settling<'_>, tiers: Tiers, ordinary: impl FnOnce(&Slot, Item)) ->
         };
         let slot = cx.core.slots.get(entry.index());
         // A stolen job is too rare to be worth the steps that recording it would add for all.
-if matches!(source, Source::Own | Source::Shared) && let Some(state) = slot.claim_ordinary(entry, priority) {
+        if matches!(source, Source::Own | Source::Shared)
+            && let Some(state) = slot.claim_ordinary(entry, priority)
+        {
             // This tells the compiler that it can drop the background's steps.
             assert!(state.tier() == Tier::Frame);
             seat.count_frame_item(priority);

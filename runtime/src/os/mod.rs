@@ -3,3 +3,5 @@
 mod pages;
 
 pub(crate) use pages::discard_pages;
+#[cfg(target_os = "linux")]
+pub(crate) use pages::page_size;

@@ -15,15 +15,16 @@ pub(crate) unsafe fn discard_pages<T>(values: &[T]) {
     }
 }
 
+/// Not from rustix, whose way of asking crashes under Valgrind.
 #[cfg(unix)]
-fn page_size() -> usize {
+pub(crate) fn page_size() -> usize {
     // SAFETY: it takes no pointer.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// Windows has this one size on every processor that it runs on.
 #[cfg(not(unix))]
-fn page_size() -> usize {
+pub(crate) fn page_size() -> usize {
     4096
 }
 

@@ -145,7 +145,7 @@ impl Roll {
         }
 
         if let Some([_mapped, pages]) = numbers(self.statm.as_ref()) {
-            let resident = pages * rustix::param::page_size() as u64;
+            let resident = pages * crate::os::page_size() as u64;
             log.measure(Measure::Memory { resident }, now, now);
         }
         let Some((since, _)) = last else { return };

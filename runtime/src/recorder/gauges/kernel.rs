@@ -137,7 +137,7 @@ impl KernelGauge {
                 queued: queued.map(micros),
                 minor_faults: at_most_u32(minor_faults),
                 major_faults: at_most_u32(major_faults),
-                page_bytes: rustix::param::page_size() as u32,
+                page_bytes: crate::os::page_size() as u32,
             };
             record(measure, last.at);
         }

@@ -3,4 +3,5 @@
 pub(super) mod decode;
 mod lane_reader;
 pub(super) mod tap;
+#[cfg_attr(not(feature = "crashes"), allow(dead_code))]
 pub(super) mod visit;
