@@ -14,7 +14,6 @@
 //! ```
 
 pub mod budgets;
-mod culprit;
 pub mod diff;
 mod explain;
 pub mod export;
@@ -24,6 +23,7 @@ pub mod report;
 mod series;
 mod symbols;
 mod two_cores;
+mod windows;
 
 pub use explain::{
     Between, Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary,
@@ -34,3 +34,4 @@ pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};
 pub use symbols::Call;
 #[cfg(feature = "symbols")]
 pub use symbols::SymbolError;
+pub use windows::{Selection, TraceFile};

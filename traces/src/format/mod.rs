@@ -20,6 +20,8 @@ mod damage;
 mod error;
 mod event;
 mod header;
+#[cfg(feature = "analysis")]
+pub(crate) mod index;
 mod limit;
 mod measures;
 mod reader;

@@ -13,21 +13,21 @@ use super::{Damage, Event, Gap, Header, Limit, Nanos, ReadError};
 /// Always end with [`finish`](Reader::finish): only that says whether these were all the events.
 #[derive(Debug)]
 pub struct Reader<R: Read> {
-    scanner: Scanner<R>,
+    pub(super) scanner: Scanner<R>,
     header: Header,
-    payload: Vec<u8>,
+    pub(super) payload: Vec<u8>,
     /// Where the unread records of `payload` start.
-    position: usize,
+    pub(super) position: usize,
     in_definitions: bool,
     /// The records read or known to be lost, counted as in [`History`].
-    events: u64,
+    pub(super) events: u64,
     definitions: u64,
     /// The most definitions that any chunk says were written before it.
     definitions_written: u64,
-    settled: Nanos,
+    pub(super) settled: Nanos,
     names: NameTally,
     damage: Damage,
-    outcome: Option<Result<(), ReadError>>,
+    pub(super) outcome: Option<Result<(), ReadError>>,
 }
 
 impl<R: Read> Reader<R> {
@@ -73,7 +73,7 @@ impl<R: Read> Reader<R> {
 
     /// Moves to the next chunk, or sets the outcome.
     #[cold]
-    fn next_chunk(&mut self) {
+    pub(super) fn next_chunk(&mut self) {
         let opened = match self.scanner.next_chunk(&mut self.payload) {
             Ok(Some(head)) => self.open_chunk(head),
             Ok(None) => {
@@ -166,7 +166,7 @@ impl<R: Read> Reader<R> {
 
     /// The next record's event; `None` if it is of an unknown kind.
     #[inline]
-    fn decode(&mut self) -> Result<Option<Event>, Limit> {
+    pub(super) fn decode(&mut self) -> Result<Option<Event>, Limit> {
         let record = self.next_record()?;
         let count = if self.in_definitions {
             &mut self.definitions

@@ -18,6 +18,10 @@ pub(super) struct Scanner<R> {
     suspect: usize,
     /// The bytes so far that belong to no whole chunk.
     pub skipped: u64,
+    /// How many bytes of the source lie before the unread ones.
+    pub offset: u64,
+    /// Where the last whole chunk starts, and its head.
+    pub last_chunk: (u64, Head),
 }
 
 impl<R: Read> Scanner<R> {
@@ -29,6 +33,8 @@ impl<R: Read> Scanner<R> {
             start: 0,
             suspect: 0,
             skipped: 0,
+            offset: 0,
+            last_chunk: Default::default(),
         };
         let bytes = scanner.peek(PREAMBLE_BYTES + Head::BYTES)?;
         let Some((preamble, first_chunk)) = bytes.split_at_checked(PREAMBLE_BYTES) else {
@@ -58,6 +64,7 @@ impl<R: Read> Scanner<R> {
             let chunk = self.peek(Head::BYTES + head.stored_bytes as usize)?;
             let length = chunk.len();
             if inflate(&head, &chunk[Head::BYTES..], payload) {
+                self.last_chunk = (self.offset, head);
                 self.advance(length);
                 return Ok(Some(head));
             }
@@ -116,6 +123,7 @@ impl<R: Read> Scanner<R> {
 
     fn advance(&mut self, count: usize) {
         self.start += count;
+        self.offset += count as u64;
         self.suspect = self.suspect.saturating_sub(count);
     }
 
@@ -125,8 +133,29 @@ impl<R: Read> Scanner<R> {
     }
 }
 
+#[cfg(feature = "analysis")]
+impl<R: Read + io::Seek> Scanner<R> {
+    /// The head at `offset`, if there is a whole one. Call [`resume_at`](Self::resume_at) afterwards.
+    pub fn head_at(&mut self, offset: u64) -> io::Result<Option<Head>> {
+        let mut bytes = [0; Head::BYTES];
+        self.source.seek(io::SeekFrom::Start(offset))?;
+        match self.source.read_exact(&mut bytes) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+            read => read.map(|()| Head::parse(&bytes)),
+        }
+    }
+
+    /// Goes on from an `offset` at or after the unread bytes.
+    pub fn resume_at(&mut self, offset: u64) -> io::Result<()> {
+        self.advance((offset - self.offset) as usize);
+        (self.offset, self.start) = (offset, 0);
+        self.buffer.clear();
+        self.source.seek(io::SeekFrom::Start(offset)).map(drop)
+    }
+}
+
 /// Whether `stored` is all that `head` says it is.
-fn inflate(head: &Head, stored: &[u8], payload: &mut Vec<u8>) -> bool {
+pub(super) fn inflate(head: &Head, stored: &[u8], payload: &mut Vec<u8>) -> bool {
     /// No LZ4 block inflates by more, so a head that says otherwise gets no memory.
     const MAX_RATIO: usize = 255;
     let inflated = head.inflated_bytes as usize;

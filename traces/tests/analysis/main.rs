@@ -10,3 +10,4 @@ mod paths;
 mod script;
 mod summary;
 mod vsync;
+mod windows;

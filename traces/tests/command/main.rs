@@ -6,6 +6,7 @@ mod export;
 mod felt;
 mod files;
 mod game;
+mod ranges;
 mod reading;
 mod samples;
 mod text;

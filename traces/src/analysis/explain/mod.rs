@@ -8,6 +8,7 @@ mod baseline;
 mod between;
 mod blame;
 mod cause;
+mod culprit;
 mod ender;
 mod ledger;
 mod off_core;
@@ -16,6 +17,7 @@ mod profile;
 mod slack;
 mod stall;
 mod summary;
+mod surveyed;
 mod thread_cap;
 mod words;
 
@@ -25,7 +27,9 @@ pub use between::Between;
 pub use cause::{Cause, CauseKind, Moment};
 pub use path::{Part, Segment};
 pub use stall::Stall;
+pub(crate) use summary::Findings;
 pub use summary::{Finding, Summary};
+pub(crate) use surveyed::Surveyed;
 
 use super::{FrameInfo, Trace};
 use crate::format::{Detail, Log, Nanos};
@@ -183,6 +187,9 @@ impl Trace {
     pub fn causes(&self, frame: &FrameInfo) -> Vec<Cause> {
         if !frame.late {
             return Vec::new();
+        }
+        if let Some(surveyed) = Surveyed::of(self) {
+            return surveyed.causes(frame);
         }
         let causes = self.compare(frame, false, |comparison, blamed, _| {
             comparison.causes(&blamed)

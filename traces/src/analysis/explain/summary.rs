@@ -2,18 +2,23 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use super::culprit::Culprit;
 use super::ledger::Account;
 use super::profile::Profile;
 use super::words::{Time, named, remedy};
-use super::{CauseKind, Charge};
+use super::{CauseKind, Charge, Surveyed};
 use crate::analysis::report::counted;
 use crate::analysis::two_cores::both;
-use crate::analysis::{FrameInfo, Trace};
-use crate::format::{Nanos, SiteId};
+use crate::analysis::{Activity, FrameInfo, Trace};
+use crate::format::{FrameIndex, Nanos, SiteId};
 
 /// A background item or a sleep shorter than this is no mistake.
 const HARMLESS: Nanos = 500_000;
+
+/// A pipelined engine runs jobs between its frames too, but not this share of them.
+const MOSTLY: f64 = 0.9;
 
 /// A trace in a few numbers, and what made its frames late.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +44,9 @@ pub struct Summary {
     pub unexplained: Vec<u64>,
     /// Misuse in frames that were on time, most frames first.
     pub warnings: Vec<Finding>,
+    /// If nearly all the time of frame jobs lies between the frames instead of in them, its share.
+    /// The frames then measure nothing, as after `let _ = jobs.begin_frame()`.
+    pub work_outside_frames: Option<f64>,
 }
 
 /// Frames that have one cause and one job in common.
@@ -63,109 +71,161 @@ pub struct Finding {
     pub remedy: String,
 }
 
-type Groups<'t> = BTreeMap<Account, Vec<(&'t FrameInfo, Charge)>>;
-
+/// What some of a trace's frames show. Those of the frames after them can be appended.
 #[derive(Default)]
-struct Sorted<'t> {
-    late: Groups<'t>,
-    misuse: Groups<'t>,
+pub(crate) struct Findings {
+    late: BTreeMap<Account, Group>,
+    misuse: BTreeMap<Account, Group>,
     unexplained: Vec<u64>,
+    pub(super) culprits: Vec<(FrameIndex, Culprit)>,
+    /// The time of frame jobs in the frames, and between them.
+    work_inside: f64,
+    work_between: f64,
 }
 
-impl Sorted<'_> {
-    fn append(&mut self, later: Self) {
-        for (groups, later) in [
-            (&mut self.late, later.late),
-            (&mut self.misuse, later.misuse),
-        ] {
-            for (account, frames) in later {
-                groups.entry(account).or_default().extend(frames);
-            }
-        }
-        self.unexplained.extend(later.unexplained);
-    }
+struct Group {
+    /// Its words are about the worst frame. Its list of frames is still empty.
+    finding: Finding,
+    /// What it cost each frame, and that frame's number.
+    costs: Vec<(Nanos, u64)>,
 }
+
+/// The frames in each account, with what it cost them.
+type Charged<'t> = BTreeMap<Account, Vec<(&'t FrameInfo, Charge)>>;
 
 impl Trace {
     /// Explains every late frame, and looks through the others for misuse.
     pub fn summary(&self) -> Summary {
-        let (first, second) = self.frames().split_at(self.frames().len() / 2);
-        let (mut sorted, second) = both(self, || self.sort(first), || self.sort(second));
-        sorted.append(second);
-        let frames = || self.frames().iter();
-        Summary {
-            frames: frames().len(),
-            late_frames: frames().filter(|frame| frame.late).count(),
-            cut_frames: frames().filter(|frame| frame.cut).count(),
-            items: self.item_count(),
-            steals: self.counts.steals,
-            share_takes: self.counts.share_takes,
-            lost_events: self.lost_events(),
-            late_by_cause: self.findings(sorted.late, |finding, worst| {
-                if let Some(first) = self.causes(worst).into_iter().next() {
-                    (finding.sentence, finding.remedy) = (first.sentence, first.remedy);
-                }
-            }),
-            unexplained: sorted.unexplained,
-            warnings: self.findings(sorted.misuse, |finding, _| {
-                finding.sentence = warning(self, finding)
-            }),
+        if let Some(surveyed) = Surveyed::of(self) {
+            return surveyed.summary.clone();
         }
+        let (first, second) = self.frames().split_at(self.frames().len() / 2);
+        let (mut findings, second) = both(self, || self.findings(first), || self.findings(second));
+        findings.append(second);
+        findings.summary(self)
     }
 
-    fn sort<'t>(&self, frames: &'t [FrameInfo]) -> Sorted<'t> {
-        let mut sorted = Sorted::default();
+    pub(crate) fn findings<'t>(&self, frames: impl IntoIterator<Item = &'t FrameInfo>) -> Findings {
+        let (mut findings, mut late, mut misuse) = <(Findings, Charged, Charged)>::default();
         for frame in frames {
-            let add = |groups: &mut Groups<'t>, account: Account, charge: &Charge| {
+            let add = |groups: &mut Charged<'t>, account: Account, charge: &Charge| {
                 groups
                     .entry(account)
                     .or_default()
                     .push((frame, charge.clone()));
             };
             if frame.late {
-                match self.blame(frame).first() {
-                    Some((account, charge)) => add(&mut sorted.late, *account, charge),
-                    None => sorted.unexplained.push(frame.number),
+                let blamed = self.blame(frame);
+                (findings.culprits).push((frame.index, Culprit::among(&blamed, frame)));
+                match blamed.first() {
+                    Some((account, charge)) => add(&mut late, *account, charge),
+                    None => findings.unexplained.push(frame.number),
                 }
             } else if frame.is_whole() && !frame.crowded {
                 let profile = Profile::of_long_stretches(self, frame, HARMLESS);
                 for (account, charge) in mistakes(&profile) {
-                    add(&mut sorted.misuse, account, charge);
+                    add(&mut misuse, account, charge);
                 }
             }
+            if frame.is_whole() && !frame.crowded {
+                findings.work_inside += self.frame_work_during(frame.time());
+                findings.work_between += self.frame_work_during(frame.end..frame.until);
+            }
         }
-        sorted
+        (findings.late, findings.misuse) = (self.groups(late), self.groups(misuse));
+        findings
     }
 
-    fn findings(
-        &self,
-        groups: Groups<'_>,
-        put_in_words: impl Fn(&mut Finding, &FrameInfo),
-    ) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for ((kind, name), mut frames) in groups {
-            frames.sort_by_key(|(_, charge)| Reverse(charge.time));
-            let (worst_frame, worst) = &frames[0];
+    fn frame_work_during(&self, time: Range<Nanos>) -> f64 {
+        let lanes = self.lanes().zip(self.occupancy().iter());
+        let spent = (lanes.filter(|(lane, _)| !lane.is_empty()))
+            .map(|(lane, occupancy)| occupancy.between(lane, time.clone()));
+        spent.map(|on| on.of(Activity::FrameWork) as f64).sum()
+    }
+
+    fn groups(&self, charged: Charged<'_>) -> BTreeMap<Account, Group> {
+        let group = |((kind, name), frames): (Account, Vec<(&FrameInfo, Charge)>)| {
+            let (worst_frame, worst) = frames.iter().min_by_key(|f| Reverse(f.1.time))?;
             let site = worst.site.filter(|_| name.is_some());
-            let mut finding = Finding {
+            let (sentence, remedy) = match self.causes(worst_frame).into_iter().next() {
+                Some(first) => (first.sentence, first.remedy),
+                None => (String::new(), remedy(self, worst_frame, kind, worst)),
+            };
+            let finding = Finding {
                 kind,
                 job: site.map(|site| self.name(site).to_owned()),
                 site,
-                frames: frames.iter().map(|(frame, ..)| frame.number).collect(),
+                frames: Vec::new(),
                 worst: worst.time,
-                time: frames
-                    .iter()
-                    .map(|f| f.1.time)
-                    .fold(0, Nanos::saturating_add),
-                sentence: String::new(),
-                remedy: remedy(self, worst_frame, kind, worst),
+                time: 0,
+                sentence,
+                remedy,
             };
-            put_in_words(&mut finding, worst_frame);
-            findings.push(finding);
-        }
-        findings.sort_by_key(|finding| Reverse((finding.frames.len(), finding.time)));
-        findings
+            let costs = frames.iter().map(|(frame, cost)| (cost.time, frame.number));
+            let costs = costs.collect();
+            Some(((kind, name), Group { finding, costs }))
+        };
+        charged.into_iter().filter_map(group).collect()
     }
+}
+
+impl Findings {
+    pub fn append(&mut self, later: Findings) {
+        for (groups, later) in [
+            (&mut self.late, later.late),
+            (&mut self.misuse, later.misuse),
+        ] {
+            for (account, later) in later {
+                let Some(group) = groups.get_mut(&account) else {
+                    groups.insert(account, later);
+                    continue;
+                };
+                group.costs.extend(later.costs);
+                if later.finding.worst > group.finding.worst {
+                    group.finding = later.finding;
+                }
+            }
+        }
+        self.unexplained.extend(later.unexplained);
+        self.culprits.extend(later.culprits);
+        self.work_inside += later.work_inside;
+        self.work_between += later.work_between;
+    }
+
+    /// `trace` has the frames that these were found in.
+    pub(super) fn summary(self, trace: &Trace) -> Summary {
+        let mut warnings = ranked(self.misuse);
+        (warnings.iter_mut()).for_each(|finding| finding.sentence = warning(trace, finding));
+        let between = self.work_between / (self.work_inside + self.work_between).max(1.0);
+        let frames = || trace.frames().iter();
+        Summary {
+            frames: frames().len(),
+            late_frames: frames().filter(|frame| frame.late).count(),
+            cut_frames: frames().filter(|frame| frame.cut).count(),
+            items: trace.item_count(),
+            steals: trace.counts.steals,
+            share_takes: trace.counts.share_takes,
+            lost_events: trace.lost_events(),
+            late_by_cause: ranked(self.late),
+            unexplained: self.unexplained,
+            warnings,
+            work_outside_frames: Some(between).filter(|&share| share >= MOSTLY),
+        }
+    }
+}
+
+fn ranked(groups: BTreeMap<Account, Group>) -> Vec<Finding> {
+    let complete = |Group { finding, mut costs }| {
+        costs.sort_by_key(|&(time, _)| Reverse(time));
+        Finding {
+            frames: costs.iter().map(|&(_, number)| number).collect(),
+            time: (costs.iter().map(|&(time, _)| time)).fold(0, Nanos::saturating_add),
+            ..finding
+        }
+    };
+    let mut findings: Vec<_> = groups.into_values().map(complete).collect();
+    findings.sort_by_key(|finding| Reverse((finding.frames.len(), finding.time)));
+    findings
 }
 
 /// What a frame did that will make a frame late one day.

@@ -35,7 +35,13 @@ struct History {
 }
 
 impl Counters {
-    pub fn add(&mut self, given: &[(NameId, u32, Counter)]) {
+    /// `place` gives a frame's position in the result; or, as an error, that of the next frame to be
+    /// in it. A frame that is left out may still set a level.
+    pub fn add(
+        &mut self,
+        given: &[(NameId, u32, Counter)],
+        place: impl Fn(u32) -> Result<u32, u32>,
+    ) {
         for frame in given.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let (name, at, first) = frame[0];
             let history = self.0.entry(name).or_insert_with(|| History {
@@ -45,7 +51,7 @@ impl Counters {
                 level: 0.0,
                 since: None,
             });
-            history.add(at, frame.iter().map(|(.., counter)| counter));
+            history.add(place(at), frame.iter().map(|(.., counter)| counter));
         }
     }
 
@@ -67,7 +73,8 @@ impl Counters {
 
 impl History {
     /// A frame's value is its total, or the highest level in it. NaN outranks every level.
-    fn add<'c>(&mut self, at: u32, values: impl Iterator<Item = &'c Counter>) {
+    fn add<'c>(&mut self, place: Result<u32, u32>, values: impl Iterator<Item = &'c Counter>) {
+        let (Ok(at) | Err(at)) = place;
         self.hold_until(at);
         let (mut total, mut highest) = (0.0, f64::NEG_INFINITY);
         for counter in values {
@@ -77,6 +84,10 @@ impl History {
             if self.level > highest || self.level.is_nan() {
                 highest = self.level;
             }
+        }
+        if place.is_err() {
+            self.since = Some(at);
+            return;
         }
         if let Some(totals) = &mut self.totals {
             totals.push(at, total);

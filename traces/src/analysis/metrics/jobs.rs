@@ -95,6 +95,17 @@ impl JobTallies {
         JobTallies(tallies)
     }
 
+    pub fn append(&mut self, later: JobTallies) {
+        self.0.resize_with(self.0.len().max(later.0.len()), || None);
+        for (place, later) in self.0.iter_mut().zip(later.0) {
+            match (place, later) {
+                (Some(tally), Some(later)) => tally.append(*later),
+                (place, later @ Some(_)) => *place = later,
+                (_, None) => {}
+            }
+        }
+    }
+
     pub fn finish(self) -> Vec<JobStats> {
         let finish = |tally: Box<Tally>| {
             let (mut stats, mut histogram) = (tally.stats, Histogram::default());
@@ -105,6 +116,21 @@ impl JobTallies {
         let mut all: Vec<_> = self.0.into_iter().flatten().map(finish).collect();
         all.sort_by(|a, b| b.total.cmp(&a.total).then_with(|| a.name.cmp(&b.name)));
         all
+    }
+}
+
+impl Tally {
+    fn append(&mut self, later: Tally) {
+        let (stats, more) = (&mut self.stats, later.stats);
+        stats.count += more.count;
+        stats.steals += more.steals;
+        stats.share_takes += more.share_takes;
+        stats.total = stats.total.saturating_add(more.total);
+        if later.longest > self.longest {
+            self.longest = later.longest;
+            (stats.longest, stats.site, stats.priority) = (more.longest, more.site, more.priority);
+        }
+        self.times.append(later.times);
     }
 }
 

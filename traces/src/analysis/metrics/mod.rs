@@ -5,6 +5,7 @@ mod column;
 mod counters;
 mod jobs;
 mod kind;
+mod merge;
 mod outside;
 mod rate;
 mod stats;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use jobs::JobStats;
 pub use kind::MetricKind;
+pub(crate) use merge::{Measured, Merged};
 pub use rate::FrameRate;
 pub use stats::Stats;
 
@@ -67,7 +69,7 @@ impl Derived for Statistics {
         };
         let metrics = || {
             let mut counters = Counters::default();
-            counters.add(&counters::given(trace));
+            counters.add(&counters::given(trace), Ok);
             Metrics::new(trace, collect::of_details(trace), counters)
         };
         let (metrics, jobs) = both(trace, metrics, jobs);

@@ -65,7 +65,6 @@ impl Times {
         self.push(Pack::of(loose.into_iter().map(|time| (time, 1))));
     }
 
-    #[cfg(test)]
     pub fn append(&mut self, other: Times) {
         other.loose.into_iter().for_each(|time| self.add(time));
         other.packs.into_iter().for_each(|pack| self.push(pack));

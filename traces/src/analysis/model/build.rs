@@ -1,6 +1,7 @@
 //! Gathers events, in any order and however odd, into a [`Trace`].
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -20,12 +21,14 @@ use crate::format::{
 };
 
 #[derive(Debug, Default)]
-pub(super) struct Builder {
+pub(crate) struct Builder {
     lanes: Vec<GrowingLane>,
     lane_places: HashMap<ThreadId, usize>,
     shapes: Vec<Shape>,
     shape_places: HashMap<u128, u32>,
     sites: Vec<Site>,
+    /// In place of `sites`.
+    pub(super) names: Option<Arc<Names>>,
     keys: BTreeMap<String, String>,
     frames: Vec<Frame>,
     pacing: HashMap<FrameIndex, Pacing>,
@@ -108,6 +111,16 @@ impl Builder {
             Event::Crash(ref crash) => self.crash = Some(crash.clone()),
             Event::NextFile(ref next) => self.next_file = Some(next.name.clone()),
         }
+    }
+
+    /// Counts a background item's wait in the backlog, without the item.
+    pub fn add_wait(&mut self, start: Nanos, ready: Nanos) {
+        self.background_waits.add(start.min(LAST_MOMENT), ready);
+    }
+
+    /// Makes the trace last for at least this time.
+    pub fn cover(&mut self, time: Range<Nanos>) {
+        self.bounds(time.start, Some(time.end));
     }
 
     #[inline]
@@ -295,7 +308,7 @@ impl Builder {
         let mut frames = frames::arrange(self.frames, losses.holes.clone(), end);
         verdicts::give(&mut frames, &lanes, &self.pacing, self.ending);
 
-        let names = Names::new(self.sites);
+        let names = (self.names).unwrap_or_else(|| Arc::new(Names::new(self.sites)));
         let name = |shape: Shape| shape.site().map_or(NameId(0), |site| names.of(site));
         self.logs.sort_by_key(|log| log.time);
         self.counters.sort_by_key(|counter| counter.time);

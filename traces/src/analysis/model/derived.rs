@@ -31,13 +31,18 @@ impl Trace {
 
     /// The first call for a type computes it, and may ask for other types meanwhile.
     pub(crate) fn derived<T: Derived>(&self) -> &T {
+        self.derived_or(|| T::of(self))
+    }
+
+    /// The same, for a caller that has its own way to the value.
+    pub(crate) fn derived_or<T: Derived>(&self, make: impl FnOnce() -> T) -> &T {
         let kind = TypeId::of::<T>();
         let mut list = &self.kept;
         loop {
             let (value, rest) = Default::default();
             let node = list.0.get_or_init(|| Box::new(Node { kind, value, rest }));
             if node.kind == kind {
-                let value: &dyn Any = &**node.value.get_or_init(|| Box::new(T::of(self)));
+                let value: &dyn Any = &**node.value.get_or_init(|| Box::new(make()));
                 return value.downcast_ref().expect("a node holds its own kind");
             }
             list = &node.rest;

@@ -10,6 +10,7 @@ mod losses;
 mod measures;
 mod names;
 mod nesting;
+mod part;
 mod read;
 mod record;
 mod timers;
@@ -26,6 +27,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
+pub(crate) use build::Builder;
 pub(crate) use derived::Derived;
 pub use entry::{Activity, Entry, EntryId};
 pub use frames::FrameInfo;
@@ -41,7 +43,6 @@ use crate::format::{
     Counter, Damage, Detail, Event, FrameIndex, Header, Log, Lost, Nanos, Pending, ReadError,
     SaveReason, Site, SiteId, ThreadId,
 };
-use build::Builder;
 use measures::Measures;
 use names::Names;
 
@@ -56,7 +57,7 @@ pub struct Trace {
     lanes: Vec<lane::LaneData>,
     lane_places: HashMap<ThreadId, usize>,
     shapes: Vec<(Shape, NameId)>,
-    pub(crate) names: Names,
+    pub(crate) names: Arc<Names>,
     frames: Vec<FrameInfo>,
     frame_places: HashMap<FrameIndex, usize>,
     keys: BTreeMap<String, String>,

@@ -1,16 +1,16 @@
 //! `framewise check`.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use framewise_trace::analysis::MetricKind;
 use framewise_trace::analysis::budgets::{Budgets, Check, Draft, Judgement, WorstFrame};
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::{Report, counted};
+use framewise_trace::analysis::{MetricKind, Trace, TraceFile};
 use serde_json::{Value, json};
 
-use crate::output::{Failure, Form, Outcome, number, say, unit_key};
+use crate::output::{Failure, Form, Outcome, create_whole, number, say, unit_key};
 use crate::{explain, input};
 
 #[derive(clap::Args)]
@@ -36,6 +36,8 @@ pub struct Args {
     )]
     warmup_frames: u32,
     #[command(flatten)]
+    frames: input::Frames,
+    #[command(flatten)]
     form: Form,
 }
 
@@ -47,11 +49,15 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     }
 }
 
+fn survey(args: &Args, trace: &Path) -> Result<Trace, Failure> {
+    input::read(trace, &args.frames.selection(), TraceFile::survey)
+}
+
 fn judge(args: &Args, path: &Path) -> Result<Outcome, Failure> {
     let file = File::open(path).map_err(|error| Failure::about(path, error))?;
     let budgets = Budgets::read(file).map_err(|error| Failure::about(path, error))?;
     let check = |trace: &PathBuf| {
-        let checked = budgets.check(&input::open(trace)?);
+        let checked = budgets.check(&survey(args, trace)?);
         checked.map_err(|error| match error.line() {
             None => Failure::about(trace, error),
             Some(_) if args.traces.len() == 1 => Failure::about(path, error),
@@ -159,25 +165,11 @@ fn judgement_json(trace: &Path, judgement: &Judgement) -> Value {
 fn write_first(args: &Args, path: &Path) -> Result<Outcome, Failure> {
     let mut draft = Draft::new(args.warmup_frames, args.headroom);
     for trace in &args.traces {
-        let added = draft.add(&input::open(trace)?);
+        let added = draft.add(&survey(args, trace)?);
         added.map_err(|error| Failure::about(trace, error))?;
     }
     let text = draft.text().map_err(|error| Failure(error.to_string()))?;
-    create_whole(path, &text).map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => {
-            Failure::about(path, "it exists already: remove it, or give another name")
-        }
-        _ => Failure::about(path, format!("cannot write it: {error}")),
-    })?;
+    create_whole(path, |file| Ok(file.write_all(text.as_bytes())))?;
     say("note", &format!("wrote {}", path.display()));
     Ok(Outcome::Fine)
-}
-
-/// Never replaces budgets that someone has tuned, and never leaves half a file, which would pass.
-fn create_whole(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let mut file = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-    file.write_all(text.as_bytes())?;
-    file.persist_noclobber(path)?;
-    Ok(())
 }

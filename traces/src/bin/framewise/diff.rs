@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use framewise_trace::analysis::TraceFile;
 use framewise_trace::analysis::diff::{Change, Diff, Hitches, Options, Run, Verdict};
 use serde_json::{Value, json};
 
@@ -32,6 +33,8 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
+    frames: input::Frames,
+    #[command(flatten)]
     form: Form,
 }
 
@@ -41,7 +44,8 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     (options.warmup_frames, options.phase) = (args.warmup_frames, args.phase);
     options.renames = args.rename.iter().flat_map(|text| pairs(text)).collect();
     let measure = |path: &PathBuf| {
-        Run::of(&input::open(path)?, &options).map_err(|error| Failure::about(path, error))
+        let trace = input::read(path, &args.frames.selection(), TraceFile::survey)?;
+        Run::of(&trace, &options).map_err(|error| Failure::about(path, error))
     };
     let runs = |paths: &[PathBuf]| paths.iter().map(measure).collect::<Result<Vec<_>, _>>();
     let diff = Diff::between(&runs(&args.base)?, &runs(&args.new)?, &options);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::Report;
-use framewise_trace::analysis::{Between, Cause, Explanation, Part, Segment, Trace};
+use framewise_trace::analysis::{Between, Cause, Explanation, Part, Segment, Selection, Trace};
 use serde_json::{Map, Value, json};
 
 use crate::output::{Failure, Form, Outcome, time};
@@ -15,24 +15,28 @@ pub struct Args {
     /// A .fwtrace file
     trace: PathBuf,
     /// The frame's number [default: the worst frame]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", conflicts_with = "frames")]
     frame: Option<u64>,
     /// Also list the critical path, step by step
     #[arg(long)]
     path: bool,
     #[command(flatten)]
+    frames: input::Frames,
+    #[command(flatten)]
     form: Form,
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let trace = input::open(&args.trace)?;
-    let frame = match args.frame {
-        Some(number) => input::frame(&trace, number)?,
-        None => trace
-            .worst_frame()
-            .ok_or_else(|| input::no_frame(&trace, "frame"))?,
+    let selection = match args.frame {
+        Some(number) => Selection::frames(number..=number),
+        None => args.frames.selection(),
     };
-    let explanation = trace.explain(frame);
+    let file = input::open(&args.trace)?;
+    let (trace, frame) = (file.around(&selection))
+        .map_err(|error| Failure::about(&args.trace, error))?
+        .ok_or_else(|| input::no_frame(&args.trace, &file, &selection))?;
+    input::warn_of_flaws(&args.trace, &trace);
+    let explanation = trace.explain(&frame);
     args.form.print(
         || as_json(&trace, &explanation, args.path),
         || report(&trace, &explanation, args.path),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use framewise_trace::analysis::export;
+use framewise_trace::analysis::{TraceFile, export};
 
 use crate::input;
 use crate::output::{Failure, Outcome, to_stdout};
@@ -18,6 +18,8 @@ pub struct Args {
     /// What each row of the CSV is [default: items]
     #[arg(long, ignore_case = true)]
     rows: Option<Rows>,
+    #[command(flatten)]
+    frames: input::Frames,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -38,7 +40,11 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     if let (Format::Chrome, Some(_)) = (args.format, args.rows) {
         return Err(Failure("--rows goes only with --format csv".to_owned()));
     }
-    let trace = input::open(&args.trace)?;
+    let part = match args.rows {
+        Some(Rows::Frames) => TraceFile::survey,
+        _ => TraceFile::details,
+    };
+    let trace = input::read(&args.trace, &args.frames.selection(), part)?;
     to_stdout(|out| match (args.format, args.rows) {
         (Format::Chrome, _) => export::chrome(&trace, out),
         (Format::Csv, Some(Rows::Frames)) => export::frames_csv(&trace, out),

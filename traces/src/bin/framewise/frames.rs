@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::path::PathBuf;
 
-use framewise_trace::analysis::FrameInfo;
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::Report;
+use framewise_trace::analysis::{FrameInfo, TraceFile};
 use serde_json::json;
 
 use crate::input;
@@ -22,11 +22,13 @@ pub struct Args {
     #[arg(long)]
     late: bool,
     #[command(flatten)]
+    frames: input::Frames,
+    #[command(flatten)]
     form: Form,
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let trace = input::open(&args.trace)?;
+    let trace = input::read(&args.trace, &args.frames.selection(), TraceFile::frames)?;
     let mut frames: Vec<_> = trace
         .frames()
         .iter()

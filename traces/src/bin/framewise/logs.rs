@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use framewise_trace::analysis::Trace;
 use framewise_trace::analysis::report::Report;
+use framewise_trace::analysis::{Selection, Trace, TraceFile};
 use framewise_trace::format::{Detail, Level, Log};
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ pub struct Args {
     /// A .fwtrace file
     trace: PathBuf,
     /// Only this frame, or a range with both its ends: 120, 118..122, 118.. or ..122
-    #[arg(long, value_name = "N", value_parser = frames)]
+    #[arg(long, value_name = "N", visible_alias = "frames", value_parser = input::frame_range)]
     frame: Option<RangeInclusive<u64>>,
     /// Only lines at least this serious: error, warn, info, debug or trace
     #[arg(long, value_parser = level, default_value = "trace")]
@@ -26,21 +26,6 @@ pub struct Args {
     grep: Option<String>,
     #[command(flatten)]
     form: Form,
-}
-
-fn frames(text: &str) -> Result<RangeInclusive<u64>, String> {
-    let halves = ["..=", "..", "-"]
-        .into_iter()
-        .find_map(|between| text.split_once(between));
-    let (first, last) = halves.unwrap_or((text, text));
-    let number = |half: &str, open| match half.trim() {
-        "" if text.contains("..") => Some(open),
-        digits => digits.parse().ok(),
-    };
-    match (number(first, 0), number(last, u64::MAX)) {
-        (Some(first), Some(last)) if first <= last => Ok(first..=last),
-        _ => Err("expected a frame's number, or a rising range such as 118..122".to_owned()),
-    }
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {
@@ -57,25 +42,9 @@ fn level(text: &str) -> Result<Level, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let trace = input::open(&args.trace)?;
-    let in_range = |number: Option<u64>| {
-        (args.frame.as_ref())
-            .is_none_or(|range| number.is_some_and(|number| range.contains(&number)))
-    };
-    let mut frames = trace
-        .frames()
-        .iter()
-        .filter(|frame| in_range(Some(frame.number)))
-        .peekable();
-    if let Some(range) = args.frame.as_ref().filter(|_| frames.peek().is_none()) {
-        let is_one = range.start() == range.end();
-        let wanted = if is_one {
-            format!("frame {}", range.start())
-        } else {
-            "frame in that range".to_owned()
-        };
-        return Err(input::no_frame(&trace, &wanted));
-    }
+    let selection = (args.frame).map_or_else(Selection::default, Selection::frames);
+    let trace = input::read(&args.trace, &selection, TraceFile::logs)?;
+    let mut frames = trace.frames().iter();
     if frames.any(|frame| trace.lacks(frame, Detail::Logs)) {
         say(
             "warning",
@@ -86,7 +55,6 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let text = args.grep.as_deref().map(str::to_lowercase);
     let is_wanted = |log: &&Log| {
         log.level <= args.level
-            && in_range(frame_number(&trace, log))
             && text
                 .as_ref()
                 .is_none_or(|text| log.message.to_lowercase().contains(text))

@@ -9,7 +9,9 @@ mod frames;
 mod input;
 mod logs;
 mod output;
+mod progress;
 mod summary;
+mod trim;
 
 use std::process::ExitCode;
 
@@ -39,6 +41,8 @@ enum Command {
     Diff(diff::Args),
     /// Converts a trace for Perfetto or a spreadsheet, on standard output
     Export(export::Args),
+    /// Writes a range of frames, or the late ones with their neighbours, as a trace of its own
+    Trim(trim::Args),
 }
 
 fn main() -> ExitCode {
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),
+        Command::Trim(args) => trim::run(args),
     };
     ExitCode::from(match result {
         Ok(Outcome::Fine) => 0,

@@ -1,12 +1,15 @@
 //! Everything that the command prints, and how it ends.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use framewise_trace::analysis::report::{Report, printable, quantity, write_json};
 use framewise_trace::format::{Nanos, Unit};
 use serde_json::{Value, json};
+
+use crate::progress;
 
 /// How a subcommand ended, with usable input.
 pub enum Outcome {
@@ -58,6 +61,7 @@ impl Form {
 
 /// A reader that leaves early, as `head` does, changes no verdict. Any other error is a failure.
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    progress::clear();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Ok(()) => Ok(()),
@@ -69,8 +73,32 @@ pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result
     }
 }
 
+/// Never replaces a file, which may be someone's work, and never leaves half of one, which could
+/// pass for the whole. `write` gives its own errors outside those of writing.
+pub fn create_whole<T>(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> Result<io::Result<T>, Failure>,
+) -> Result<T, Failure> {
+    let failed = |error: io::Error| match error.kind() {
+        io::ErrorKind::AlreadyExists => {
+            Failure::about(path, "it exists already: remove it, or give another name")
+        }
+        _ => Failure::about(path, format!("cannot write it: {error}")),
+    };
+    if path.exists() {
+        return Err(failed(io::ErrorKind::AlreadyExists.into()));
+    }
+    let folder = path.parent().unwrap_or(path);
+    let file = tempfile::Builder::new().make_in(folder, |name| File::create_new(name));
+    let mut file = file.map_err(failed)?;
+    let written = write(file.as_file_mut())?.map_err(failed)?;
+    (file.persist_noclobber(path)).map_err(|error| failed(error.error))?;
+    Ok(written)
+}
+
 /// Writes a line to standard error. If that is closed too, there is nobody left to tell.
 pub fn say(level: &str, message: &str) {
+    progress::clear();
     let _ = writeln!(io::stderr(), "{level}: {}", printable(message));
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::{Report, counted, quantity};
 use framewise_trace::analysis::{
-    Finding, FrameRate, JobStats, Metric, MetricKind, Stats, Summary, Trace,
+    Finding, FrameRate, JobStats, Metric, MetricKind, Stats, Summary, Trace, TraceFile,
 };
 use framewise_trace::format::{Gap, Nanos, Priority, Unit};
 use serde_json::{Value, json};
@@ -25,12 +25,19 @@ pub struct Args {
     /// List every job, metric and cause, and not only the main ones
     #[arg(long)]
     all: bool,
+    /// Only the frames of this phase
+    #[arg(long, value_name = "NAME")]
+    phase: Option<String>,
+    #[command(flatten)]
+    frames: input::Frames,
     #[command(flatten)]
     form: Form,
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let trace = input::open(&args.trace)?;
+    let mut selection = args.frames.selection();
+    selection.phase = args.phase;
+    let trace = input::read(&args.trace, &selection, TraceFile::survey)?;
     let summary = trace.summary();
     args.form.print(
         || as_json(&trace, &summary),
@@ -47,6 +54,8 @@ fn report(trace: &Trace, summary: &Summary, all: bool) -> Report {
         "{frames} in {length}, {} late",
         summary.late_frames
     ));
+    let outside = work_outside_frames(summary);
+    report.lines(outside.map(|(text, remedy)| format!("Warning: {text} {remedy}")));
     report.lines(facts(trace, summary));
 
     let mut metrics: Vec<_> = trace.metrics().all().iter().collect();
@@ -117,6 +126,18 @@ fn report(trace: &Trace, summary: &Summary, all: bool) -> Report {
     let unexplained = (!summary.unexplained.is_empty()).then(|| frame_list(&summary.unexplained));
     report.lines(unexplained.map(|frames| format!("Late, with no cause found: {frames}")));
     report
+}
+
+/// A sentence and its remedy.
+fn work_outside_frames(summary: &Summary) -> Option<(String, &'static str)> {
+    let percent = 100.0 * summary.work_outside_frames?;
+    Some((
+        format!(
+            "{percent:.0}% of the work of frame jobs is outside the frames, so their times say little."
+        ),
+        "Keep the `Frame` until its work is done: `let frame = jobs.begin_frame()`. \
+         With `let _ =`, it ends at once.",
+    ))
 }
 
 fn more(count: usize, shown: usize, noun: &str) -> Option<String> {
@@ -281,6 +302,17 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
             "remedy": finding.remedy,
         })
     };
+    let outside = work_outside_frames(summary).map(|(text, remedy)| {
+        json!({
+            "kind": "work-outside-frames",
+            "job": null,
+            "frames": [],
+            "worst_ns": 0,
+            "total_ns": 0,
+            "text": text,
+            "remedy": remedy,
+        })
+    });
     let rate = FrameRate::of(trace.frames());
     json!({
         "frames": summary.frames,
@@ -302,7 +334,7 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
         "metrics": trace.metrics().all().iter().filter_map(metric).collect::<Value>(),
         "late_by_cause": summary.late_by_cause.iter().map(finding).collect::<Value>(),
         "unexplained": summary.unexplained,
-        "warnings": summary.warnings.iter().map(finding).collect::<Value>(),
+        "warnings": outside.into_iter().chain(summary.warnings.iter().map(finding)).collect::<Value>(),
     })
 }
 

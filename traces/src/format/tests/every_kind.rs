@@ -32,7 +32,7 @@ fn job(id: u64) -> JobId {
 
 /// Never change this: it says what `version-1.fwtrace` holds. Neighbouring fields differ in value,
 /// so that swapping two is caught.
-fn version_1() -> Vec<Event> {
+pub fn version_1() -> Vec<Event> {
     use {Failure as F, MarkKind as M, Priority as P, SpanKind as S, WaitCall as W};
     let (thread, frame, name) = (ThreadId(1), Some(FrameIndex(2)), SiteId(3));
     let (time, start, end) = (1_000, 1_000, Some(2_000));

@@ -2,7 +2,7 @@
 
 mod damage;
 mod endings;
-mod every_kind;
+pub(super) mod every_kind;
 mod forged;
 mod measures;
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{CauseKind, FrameInfo, Trace};
+use super::ledger::{Account, Charge};
+use super::{CauseKind, Surveyed};
+use crate::analysis::{FrameInfo, Trace};
 use crate::format::{Nanos, SiteId};
 
 /// If the OS made more than one frame in this many late, that is no accident, and none is excused.
@@ -19,19 +21,17 @@ pub(crate) struct Culprit {
 }
 
 impl Culprit {
-    /// `causes` come largest first.
-    pub fn among(
-        causes: impl Iterator<Item = (CauseKind, Option<SiteId>, Nanos)> + Clone,
-        frame: &FrameInfo,
-    ) -> Culprit {
-        let machines = causes.clone().find(|cause| cause.0 == CauseKind::Preempted);
-        let preempted = machines.map_or(0, |cause| cause.2);
+    /// `blamed` comes largest first.
+    pub(super) fn among(blamed: &[(Account, Charge)], frame: &FrameInfo) -> Culprit {
+        let is_preemption = |cause: &&(Account, Charge)| cause.0.0 == CauseKind::Preempted;
+        let machines = blamed.iter().find(is_preemption);
+        let preempted = machines.map_or(0, |(_, charge)| charge.time);
         // A job that fills a frame by itself is to blame, however long it was also preempted.
-        let own = (causes.clone().find(|cause| cause.0 != CauseKind::Preempted))
-            .filter(|cause| cause.2 >= preempted.min(frame.budget));
+        let own = (blamed.iter().find(|cause| !is_preemption(cause)))
+            .filter(|(_, charge)| charge.time >= preempted.min(frame.budget));
         Culprit {
-            kind: own.or(machines).map(|cause| cause.0),
-            site: own.and_then(|cause| cause.1),
+            kind: own.or(machines).map(|&((kind, _), _)| kind),
+            site: own.and_then(|((_, name), charge)| name.and(charge.site)),
             preempted,
         }
     }
@@ -54,8 +54,7 @@ impl Trace {
     }
 
     pub(crate) fn culprit(&self, frame: &FrameInfo) -> Culprit {
-        let causes = self.causes(frame);
-        let brief = causes.iter().map(|c| (c.kind, c.site, c.time));
-        Culprit::among(brief, frame)
+        let known = Surveyed::of(self).and_then(|all| all.culprits.get(&frame.index).copied());
+        known.unwrap_or_else(|| Culprit::among(&self.blame(frame), frame))
     }
 }
