@@ -42,7 +42,9 @@
 //! | borrow data in jobs | [`Spawner::scope`], [`Scope::share`], [`JobBuilder::for_each`], [`Spawner::join`] |
 //! | keep long work out of the frame | [`Priority::Background`], [`Deferred`], [`checkpoint`], [`Builder::frame_guard`] |
 //! | do I/O | [`blocking`], [`JobBuilder::may_block`], [`Signal`] |
-//! | write a library | [`join`], [`for_each`], [`reduce`], [`current`] |
+//! | run jobs on the main thread | [`Mailbox`], [`JobBuilder::on`] |
+//! | run futures | `JobBuilder::spawn_future`, `Spawner::block_on` |
+//! | write a library | [`join`], [`for_each`], [`reduce`], [`timer`], [`current`] |
 //! | find out why a frame was late | [`Recorder`], [`Frame`], [`FlightRecorder`] |
 
 mod api;
@@ -66,12 +68,17 @@ mod wait;
 
 pub use api::builder::Builder;
 pub use api::current::{
-    blocking, checkpoint, current, current_seat, for_each, is_cancelled, join, reduce,
+    blocking, checkpoint, current, current_seat, for_each, is_cancelled, join, reduce, timer,
 };
-pub use api::data::{Access, Lend, Lent, NoData, Read, ReadOnly, Shared, Write};
+pub use api::data::{
+    Access, Lend, Lent, LocalAccess, NoData, Read, ReadOnly, Shared, Write, WriteLocal,
+};
 pub use api::deferred::Deferred;
+#[cfg(feature = "futures")]
+pub use api::future::Completion;
 pub use api::handle::JobHandle;
 pub use api::job_builder::JobBuilder;
+pub use api::mailbox::{Address, Mailbox};
 pub use api::per_seat::{PerSeat, SeatValue};
 pub use api::scheduler::Scheduler;
 pub use api::scope::Scope;

@@ -27,6 +27,7 @@ pub struct Builder {
     capacity: Option<usize>,
     max_threads: Option<usize>,
     frame_guard: bool,
+    global: bool,
     threads: ThreadConfig,
     pub(crate) recorder: RecorderConfig,
 }
@@ -83,6 +84,15 @@ impl Builder {
         self
     }
 
+    /// Makes this the scheduler that the free functions, such as [`join`](crate::join) and
+    /// [`timer`](crate::timer), use outside a job, until it is dropped. It is off by default.
+    ///
+    /// There is one at a time: [`build`](Self::build) fails while another is global.
+    pub fn global(mut self, on: bool) -> Self {
+        self.global = on;
+        self
+    }
+
     /// What the threads' names start with. The default, `fw`, gives `fw-worker-0`.
     pub fn thread_name(mut self, prefix: impl Into<String>) -> Self {
         self.threads.name = Some(prefix.into());
@@ -121,6 +131,7 @@ impl Builder {
         )?;
         // Made first, so that dropping it ends the threads that did start.
         let scheduler = Scheduler::new(core);
+        super::schedulers::add(&scheduler.core, self.global)?;
         scheduler.core.pool.start_threads()?;
         Ok(scheduler)
     }

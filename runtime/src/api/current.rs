@@ -1,18 +1,32 @@
-//! Functions that use the scheduler of the running job, and do the plain thing outside one.
+//! Functions that use the scheduler of the running job, or else the global one, and do the plain
+//! thing with neither.
 
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 
 use super::job_loops::part_length;
+use super::schedulers::global;
 use super::source::sealed::Elements;
 use crate::context::with_current;
-use crate::{Name, Source, Spawner, drivers};
+use crate::{Name, Source, Spawner, Timer, drivers};
 
-/// The scheduler of the running job, for library code that was not handed one.
+/// The scheduler of the running job, or else the [global](crate::Builder::global) one, for library
+/// code that was not handed one.
 pub fn current() -> Option<Spawner> {
     with_current(|active| {
         Some(Spawner {
             core: active?.cx().core.to_arc(),
         })
+    })
+    .or_else(global)
+}
+
+/// [`Recorder::timer`](crate::Recorder::timer) on the [`current`] scheduler. With none it records nothing.
+#[track_caller]
+pub fn timer(name: impl Into<Name>) -> Timer {
+    let (name, at) = (name.into(), Location::caller());
+    with_current(|active| match active {
+        Some(active) => active.cx().core.recorder.timer_at(name, at),
+        None => global().map_or(Timer::IDLE, |jobs| jobs.recorder().timer_at(name, at)),
     })
 }
 
@@ -66,7 +80,7 @@ pub fn is_cancelled() -> bool {
     }) == Some(true)
 }
 
-/// [`Spawner::join`] on the running job's scheduler. Outside a job it calls `a` and then `b`.
+/// [`Spawner::join`] on the [`current`] scheduler. With none it calls `a` and then `b`.
 #[inline]
 #[track_caller]
 pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
@@ -78,20 +92,27 @@ where
     let at = Location::caller();
     with_current(|active| match active {
         Some(active) => drivers::join_in(active, a, b, at),
-        None => join_serially(a, b),
+        None => join_outside_jobs(a, b, at),
     })
 }
 
 #[inline(never)]
-fn join_serially<RA, RB>(a: impl FnOnce() -> RA, b: impl FnOnce() -> RB) -> (RA, RB) {
+fn join_outside_jobs<RA, RB: Send>(
+    a: impl FnOnce() -> RA,
+    b: impl FnOnce() -> RB + Send,
+    at: &'static Location<'static>,
+) -> (RA, RB) {
+    if let Some(jobs) = global() {
+        return drivers::join(&jobs.core, a, b, at);
+    }
     match catch_unwind(AssertUnwindSafe(a)) {
         Ok(first) => (first, b()),
         Err(payload) => drivers::finish_and_resume(b, payload),
     }
 }
 
-/// [`JobBuilder::for_each`](crate::JobBuilder::for_each) on the running job's scheduler. Outside a
-/// job it is a plain loop.
+/// [`JobBuilder::for_each`](crate::JobBuilder::for_each) on the [`current`] scheduler. With none
+/// it is a plain loop.
 #[track_caller]
 pub fn for_each<S: Source>(name: impl Into<Name>, source: S, f: impl Fn(S::Item) + Sync) {
     match current() {
@@ -100,7 +121,7 @@ pub fn for_each<S: Source>(name: impl Into<Name>, source: S, f: impl Fn(S::Item)
     }
 }
 
-/// [`JobBuilder::reduce`](crate::JobBuilder::reduce) on the running job's scheduler. Outside a job
+/// [`JobBuilder::reduce`](crate::JobBuilder::reduce) on the [`current`] scheduler. With none
 /// it gives the same result on this thread.
 #[track_caller]
 pub fn reduce<S: Source, T: Send>(

@@ -48,6 +48,12 @@ impl<'scope, T: ?Sized> Shared<'scope, T> {
     {
         Write(self)
     }
+
+    /// Declares that a job on this thread, from [`spawn_local`](crate::JobBuilder::spawn_local) or
+    /// [`run`](crate::JobBuilder::run), writes the value. It need not be `Send`.
+    pub fn write_local(&self) -> WriteLocal<'_, 'scope, T> {
+        WriteLocal(self)
+    }
 }
 
 impl<T: ?Sized> fmt::Debug for Shared<'_, T> {
@@ -118,7 +124,10 @@ pub(super) fn add_user(access: &impl Declared, job: Key, core: &Core) {
 /// `Option` or `Vec` of these, nested as you like. The job is lent references in the same shape.
 ///
 /// Only this crate can implement it.
-pub trait Access<'scope>: Declared<Loan: 'scope> {}
+pub trait Access<'scope>: LocalAccess<'scope> {}
+
+/// An [`Access`] that may also hold a [`WriteLocal`], for a job that stays on its thread.
+pub trait LocalAccess<'scope>: Declared<Loan: 'scope> {}
 
 /// An [`Access`] with no write in it, which the batches of a parallel job can therefore share.
 pub trait ReadOnly: Declared {}
@@ -171,8 +180,13 @@ pub struct Read<'a, 'scope, T: ?Sized>(&'a Shared<'scope, T>);
 #[derive(Debug)]
 pub struct Write<'a, 'scope, T: ?Sized>(&'a Shared<'scope, T>);
 
+/// A declaration that a job writes a [`Shared`] value without leaving its thread.
+#[derive(Debug)]
+pub struct WriteLocal<'a, 'scope, T: ?Sized>(&'a Shared<'scope, T>);
+
 // SAFETY: a loan is only a pointer until it is lent, and `read` and `write` have required the
-// `Sync` or `Send` that the reference needs. Only loans with no write are lent by several threads.
+// `Sync` or `Send` that the reference needs. One from `write_local` is no `Access`, so it is lent
+// only on the thread that shared the value. Only loans with no write are lent by several threads.
 unsafe impl<T: ?Sized, const WRITE: bool> Send for Loan<T, WRITE> {}
 // SAFETY: as above.
 unsafe impl<T: ?Sized, const WRITE: bool> Sync for Loan<T, WRITE> {}
@@ -198,15 +212,15 @@ impl<'a, T: ?Sized> Lend<'a> for Loan<T, true> {
 }
 
 macro_rules! one_value {
-    ($Access:ident, $writes:literal) => {
-        impl<'scope, T: ?Sized + 'scope> Access<'scope> for $Access<'_, 'scope, T> {}
+    ($Access:ident, $mode:ident, $writes:literal) => {
+        impl<'scope, T: ?Sized + 'scope> LocalAccess<'scope> for $Access<'_, 'scope, T> {}
 
         impl<T: ?Sized> Declared for $Access<'_, '_, T> {
             type Loan = Loan<T, $writes>;
 
             #[inline]
             fn visit(&self, visit: &mut impl FnMut(&Users, Mode, &'static str)) {
-                visit(&self.0.users, Mode::$Access, std::any::type_name::<T>());
+                visit(&self.0.users, Mode::$mode, std::any::type_name::<T>());
             }
 
             #[inline]
@@ -217,13 +231,17 @@ macro_rules! one_value {
     };
 }
 
-one_value!(Read, false);
-one_value!(Write, true);
+one_value!(Read, Read, false);
+one_value!(Write, Write, true);
+one_value!(WriteLocal, Write, true);
+impl<'scope, T: ?Sized + 'scope> Access<'scope> for Read<'_, 'scope, T> {}
+impl<'scope, T: ?Sized + 'scope> Access<'scope> for Write<'_, 'scope, T> {}
 impl<T: ?Sized> ReadOnly for Read<'_, '_, T> {}
 
 macro_rules! collection {
     ($Collection:ident, |$items:ident, $each:ident| $map:expr) => {
         impl<'scope, A: Access<'scope>> Access<'scope> for $Collection<A> {}
+        impl<'scope, A: LocalAccess<'scope>> LocalAccess<'scope> for $Collection<A> {}
         impl<A: ReadOnly> ReadOnly for $Collection<A> {}
 
         impl<A: Declared> Declared for $Collection<A> {
@@ -257,6 +275,7 @@ collection!(Vec, |items, each| items.iter().map(each).collect());
 macro_rules! tuple {
     ($($A:ident $at:tt),+) => {
         impl<'scope, $($A: Access<'scope>),+> Access<'scope> for ($($A,)+) {}
+        impl<'scope, $($A: LocalAccess<'scope>),+> LocalAccess<'scope> for ($($A,)+) {}
         impl<$($A: ReadOnly),+> ReadOnly for ($($A,)+) {}
 
         impl<$($A: Declared),+> Declared for ($($A,)+) {

@@ -29,6 +29,8 @@ use crate::{JobError, JobHandle, Task, drivers};
 /// other jobs, the last of them finishes the work, and the trace says so. Work that is running,
 /// blocked or waiting for a signal, or whose tier is advancing however slowly, is never cut in on.
 ///
+/// A future that stands still is polled for as long as it is ready to be, and is never waited for.
+///
 /// A poll costs the same whatever the work depends on. Only such a standstill has that looked at.
 pub struct Deferred<T> {
     pending: Option<Pending<T>>,

@@ -46,7 +46,13 @@ impl JobHandle {
     /// `None` if it came from another scheduler.
     #[inline]
     pub(crate) fn key_in(self, core: &Core) -> Option<Key> {
-        ((self.origin ^ core.id << SCOPE_BITS) >> SCOPE_BITS == 0).then_some(self.key)
+        self.is_from(core.id).then_some(self.key)
+    }
+
+    /// Whether its scheduler has this `id`.
+    #[inline]
+    pub(super) fn is_from(self, id: u64) -> bool {
+        (self.origin ^ id << SCOPE_BITS) >> SCOPE_BITS == 0
     }
 
     /// What traces call this job.

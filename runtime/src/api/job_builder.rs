@@ -13,6 +13,7 @@ use crate::jobs::body::{Batches, Body, Once};
 use crate::jobs::key::Key;
 use crate::jobs::route::Route;
 use crate::jobs::state::Flags;
+use crate::pool::mail::Binding;
 use crate::recorder::Site;
 use crate::{JobHandle, Name, Priority, Spawner, Task, drivers};
 
@@ -35,6 +36,7 @@ pub(super) struct Options<'a> {
     priority: Option<Priority>,
     prefer_local: Option<bool>,
     may_block: bool,
+    pub(super) on: Option<Binding>,
     tag: Option<u64>,
     pub(super) batch: Option<usize>,
     pub(super) after: Dependencies,
@@ -48,11 +50,14 @@ impl Options<'_> {
         NewJob {
             site: Some(self.site),
             priority,
-            route: Route::choose(
-                self.may_block,
-                self.prefer_local == Some(false),
-                cx.core.pool.limits().workers > 0,
-            ),
+            route: match self.on {
+                Some(_) => Route::Mail,
+                None => Route::choose(
+                    self.may_block,
+                    self.prefer_local == Some(false),
+                    cx.core.pool.limits().workers > 0,
+                ),
+            },
             flags: Flags::NONE,
             local: self.prefer_local.unwrap_or(cx.is_in_job()),
             tag: self.tag,
@@ -81,12 +86,25 @@ impl Options<'_> {
             #[inline(always)]
             |cx| {
                 let free = drivers::reserve(cx, self.site);
+                if let Some(binding) = self.on {
+                    cx.core.pool.bind(free.index(), binding);
+                }
                 last_edges(&mut self.after);
                 // SAFETY: `'job` is either `'static`, or a scope that does not end before its jobs have.
                 unsafe { graph::submit(cx, free, &self.describe(cx), body) }
             },
         );
         self.handle(key)
+    }
+
+    /// For work that its caller runs.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn assert_unbound(&self) {
+        assert!(
+            self.on.is_none(),
+            "a loop or a `run` belongs to its caller, and cannot be bound with `on`"
+        );
     }
 
     #[inline(always)]
@@ -97,7 +115,7 @@ impl Options<'_> {
     }
 
     #[inline]
-    fn handle(&self, key: Key) -> JobHandle {
+    pub(super) fn handle(&self, key: Key) -> JobHandle {
         JobHandle::new(key, &self.spawner.core).in_scope(self.scope.map(|scope| scope.key))
     }
 }
@@ -177,6 +195,7 @@ impl<'a, 'job> JobBuilder<'a, 'job> {
             priority: None,
             prefer_local: None,
             may_block: false,
+            on: None,
             tag: None,
             batch: None,
             after: Dependencies::NONE,

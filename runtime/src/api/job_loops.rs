@@ -39,6 +39,7 @@ impl JobBuilder<'_, '_> {
             batch.for_each(|index| f(unsafe { copy.get(index) }));
         };
         let options = &self.options;
+        options.assert_unbound();
         options
             .spawner
             .core

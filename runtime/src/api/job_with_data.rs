@@ -3,8 +3,11 @@
 use std::ops::Range;
 
 use super::data::{add_edges, add_user, check_conflicts};
+use super::homebound::Homebound;
 use crate::jobs::body::{Batches, Body, Once};
-use crate::{Access, JobBuilder, JobHandle, Lend, Lent, ReadOnly, Task, drivers};
+use crate::{
+    Access, JobBuilder, JobHandle, Lend, Lent, LocalAccess, Mailbox, ReadOnly, Task, drivers,
+};
 
 impl<'a, 'scope> JobBuilder<'a, 'scope> {
     /// Declares the [`Shared`](crate::Shared) data that a scope's job uses. The job runs after each
@@ -37,6 +40,15 @@ impl<'a, 'scope> JobBuilder<'a, 'scope> {
     ///     s.job("race").with(value.write()).spawn_parallel(2, |value, _| *value += 1);
     /// });
     /// ```
+    /// What is not `Send` can be written only by a local job:
+    /// ```compile_fail,E0599
+    /// # let jobs = framewise::Scheduler::builder().build().unwrap();
+    /// let mut value = std::rc::Rc::new(0);
+    /// jobs.scope(|s| {
+    ///     let value = s.share(&mut value);
+    ///     s.job("stray").with(value.write_local()).spawn(|value| drop(value.clone()));
+    /// });
+    /// ```
     /// Data shared in one scope cannot be declared in another:
     /// ```compile_fail,E0521
     /// # let jobs = framewise::Scheduler::builder().build().unwrap();
@@ -47,7 +59,7 @@ impl<'a, 'scope> JobBuilder<'a, 'scope> {
     /// });
     /// ```
     #[inline]
-    pub fn with<A: Access<'scope>>(self, access: A) -> JobBuilder<'a, 'scope, A> {
+    pub fn with<A: LocalAccess<'scope>>(self, access: A) -> JobBuilder<'a, 'scope, A> {
         JobBuilder {
             options: self.options,
             data: access,
@@ -57,7 +69,7 @@ impl<'a, 'scope> JobBuilder<'a, 'scope> {
 }
 
 /// Each of these panics if the job declares one value twice, with a write among them.
-impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
+impl<'scope, A: LocalAccess<'scope>> JobBuilder<'_, 'scope, A> {
     /// # Safety
     /// `body` lives for `'scope`, apart from loans of this job's data.
     #[inline]
@@ -75,6 +87,62 @@ impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
         handle
     }
 
+    /// Schedules `job` for this thread, as mail, and returns at once. Neither it nor its data need
+    /// be `Send`.
+    ///
+    /// # Panics
+    /// Also if `mailbox` is another scheduler's.
+    #[track_caller]
+    pub fn spawn_local(
+        self,
+        mailbox: &Mailbox,
+        job: impl for<'a> FnOnce(Lent<'a, A>) + 'scope,
+    ) -> JobHandle {
+        let loan = self.data.loan();
+        // SAFETY: it is called once, in the job's turn. `Homebound` keeps it on this thread, which
+        // is the one that shared the data.
+        let job = Homebound::new(move || job(unsafe { loan.lend() }));
+        // SAFETY: the closure lives for `'scope`.
+        unsafe {
+            self.on_own(mailbox)
+                .submit(Once(move || job.into_inner()()))
+        }
+    }
+
+    /// [`spawn_local`](Self::spawn_local), keeping the value that `job` returns.
+    #[track_caller]
+    pub fn spawn_local_task<T: 'scope>(
+        self,
+        mailbox: &Mailbox,
+        job: impl for<'a> FnOnce(Lent<'a, A>) -> T + 'scope,
+    ) -> Task<T> {
+        Task::new(self.options.spawner, |promise| {
+            self.spawn_local(mailbox, move |data| promise.keep(job(data)))
+        })
+    }
+
+    /// Waits for this job's turn at its data, and then runs it on this thread. So neither `job` nor
+    /// its result need be `Send`: a script engine can stay on the main thread. To go on scheduling
+    /// meanwhile, use [`spawn_local`](Self::spawn_local).
+    ///
+    /// # Panics
+    /// Also if `job` does, if a job that it waits for has failed, or if that wait could never end.
+    #[track_caller]
+    pub fn run<R>(mut self, job: impl for<'a> FnOnce(Lent<'a, A>) -> R) -> R {
+        let core = &self.options.spawner.core;
+        self.options.assert_unbound();
+        check_conflicts(&self.data);
+        add_edges(&self.data, &mut self.options.after, core);
+        let loan = self.data.loan();
+        let declare = |key| add_user(&self.data, key, core);
+        // SAFETY: it is called once, after all earlier users of the data, and later ones wait for it.
+        let in_turn = || job(unsafe { loan.lend() });
+        core.with_cx(|cx| drivers::run_in_turn(cx, &self.options.describe(cx), declare, in_turn))
+    }
+}
+
+/// Each of these panics if the job declares one value twice, with a write among them.
+impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
     /// Schedules `job`, which is lent the declared data.
     #[inline]
     #[track_caller]
@@ -112,22 +180,5 @@ impl<'scope, A: Access<'scope>> JobBuilder<'_, 'scope, A> {
             move |batch: Range<usize>| batch.for_each(|index| job(unsafe { loan.lend() }, index));
         // SAFETY: the closure lives for `'scope`.
         unsafe { self.submit(Batches { length: count, run }) }
-    }
-
-    /// Waits for this job's turn at its data, and then runs it on this thread. So neither `job` nor
-    /// its result need be `Send`: a script engine can stay on the main thread.
-    ///
-    /// # Panics
-    /// Also if `job` does, if a job that it waits for has failed, or if that wait could never end.
-    #[track_caller]
-    pub fn run<R>(mut self, job: impl for<'a> FnOnce(Lent<'a, A>) -> R) -> R {
-        let core = &self.options.spawner.core;
-        check_conflicts(&self.data);
-        add_edges(&self.data, &mut self.options.after, core);
-        let loan = self.data.loan();
-        let declare = |key| add_user(&self.data, key, core);
-        // SAFETY: it is called once, after all earlier users of the data, and later ones wait for it.
-        let in_turn = || job(unsafe { loan.lend() });
-        core.with_cx(|cx| drivers::run_in_turn(cx, &self.options.describe(cx), declare, in_turn))
     }
 }

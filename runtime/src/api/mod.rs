@@ -4,12 +4,17 @@ pub(crate) mod builder;
 pub(crate) mod current;
 pub(crate) mod data;
 pub(crate) mod deferred;
+#[cfg(feature = "futures")]
+pub(crate) mod future;
 pub(crate) mod handle;
+mod homebound;
 pub(crate) mod job_builder;
 mod job_loops;
 mod job_with_data;
+pub(crate) mod mailbox;
 pub(crate) mod per_seat;
 pub(crate) mod scheduler;
+mod schedulers;
 pub(crate) mod scope;
 pub(crate) mod signal;
 pub(crate) mod source;

@@ -62,5 +62,6 @@ impl fmt::Debug for Scheduler {
 impl Drop for Scheduler {
     fn drop(&mut self) {
         self.core.with_cx(drivers::shut_down);
+        super::schedulers::end_as_global(&self.core);
     }
 }

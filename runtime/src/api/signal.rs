@@ -21,7 +21,7 @@ use crate::{JobHandle, Name, Spawner, graph};
 /// ```
 #[must_use = "a signal that is dropped unset fails its dependents"]
 pub struct Signal {
-    spawner: Spawner,
+    pub(super) spawner: Spawner,
     key: Key,
 }
 

@@ -25,6 +25,8 @@ pub struct Task<T> {
     pub(super) lease: Arc<Lease>,
     handle: JobHandle,
     value: Option<Receiver<T>>,
+    #[cfg(feature = "futures")]
+    pub(super) awaiting: Option<crate::drivers::Awaiting>,
 }
 
 impl<T> Task<T> {
@@ -36,6 +38,8 @@ impl<T> Task<T> {
             handle: spawn(promise),
             lease,
             value: Some(value),
+            #[cfg(feature = "futures")]
+            awaiting: None,
         }
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::cx::Cx;
 use super::lease::Leases;
 use super::probe::CoreProbe;
+use crate::jobs::awaits::Awaits;
 use crate::jobs::failures::Failures;
 use crate::jobs::group::Group;
 use crate::jobs::key::Key;
@@ -33,6 +34,7 @@ pub(crate) struct Core {
     pub(crate) failures: Failures,
     /// For jobs that are polled, a prerequisite that was found to hold each up.
     pub(crate) obstacles: Mutex<FxHashMap<Key, Key>>,
+    pub(crate) awaits: Awaits,
     pub(crate) pool: Pool,
     /// In the clock's own unit.
     pub(crate) microsecond: Ticks,
@@ -42,6 +44,8 @@ pub(crate) struct Core {
     guard: AtomicBool,
     cancelling: AtomicBool,
     pub(super) leases: Leases,
+    /// Relaxed: a handshake follows each write and comes before each read.
+    shutting_down: AtomicBool,
     serve: fn(Cx<'_>),
     this: Weak<Core>,
     _probe: Arc<CoreProbe>,
@@ -83,6 +87,7 @@ impl Core {
             groups: Slab::new(if cfg!(loom) { 1 } else { 16 }),
             failures: Failures::default(),
             obstacles: Mutex::default(),
+            awaits: Awaits::default(),
             pool: Pool::new(limits, threads, this.clone()),
             offered_halves: match limits.workers {
                 0 => 0,
@@ -93,6 +98,7 @@ impl Core {
             guard: AtomicBool::new(frame_guard),
             cancelling: AtomicBool::new(false),
             leases: Leases::default(),
+            shutting_down: AtomicBool::new(false),
             serve,
             this: this.clone(),
             _probe: Arc::clone(&probe),
@@ -116,6 +122,16 @@ impl Core {
 
     pub(crate) fn set_guard(&self, on: bool) {
         self.guard.store(on, Relaxed);
+    }
+
+    /// While it is, a future that is not ready after a poll is cancelled.
+    pub(crate) fn is_shutting_down(&self) -> bool {
+        self.shutting_down.load(Relaxed)
+    }
+
+    pub(crate) fn set_shutting_down(&self, is: bool) {
+        self.shutting_down.store(is, Relaxed);
+        crate::sync::handshake();
     }
 
     /// Cancels the background tier from now on.

@@ -8,13 +8,14 @@ use std::sync::Weak;
 use super::active::Active;
 use super::core::Core;
 use super::cx::Cx;
+use super::mailboxes::OwnMailboxes;
 use super::search_lists::SpareLists;
 use crate::ThreadRole;
 use crate::jobs::key::Key;
 use crate::jobs::store::SlotCache;
 use crate::pool::seat::{HeldSeat, SeatKind};
 use crate::pool::sources::AtHand;
-use crate::recorder::ThreadLog;
+use crate::recorder::{Releaser, ThreadLog};
 use crate::sync::per_thread;
 
 pub(crate) struct Local {
@@ -39,6 +40,23 @@ pub(crate) struct Local {
     pub(crate) search_lists: SpareLists,
     /// What to do when the thread next returns to the engine's own code.
     pub(crate) on_leaving: Cell<Option<fn(Cx<'_>)>>,
+    pub(crate) mailboxes: OwnMailboxes,
+    /// Counts the polls that left their future unfinished. It wraps.
+    pub(crate) polls: Cell<u32>,
+    /// What ended the job whose awaiters the thread is waking.
+    pub(crate) waking_for: Cell<Option<Releaser>>,
+    #[cfg(feature = "futures")]
+    pub(crate) blocked_on: Cell<Option<BlockedOn>>,
+}
+
+/// The innermost `block_on` on a thread's stack.
+#[cfg(feature = "futures")]
+#[derive(Clone, Copy)]
+pub(crate) struct BlockedOn {
+    /// What its awaits are filed under.
+    pub(crate) id: Key,
+    /// The job that called it.
+    pub(crate) inside: Option<Key>,
 }
 
 /// What a thread has put off between two items, in the hope that the next makes it needless.
@@ -90,6 +108,11 @@ impl Local {
             time_is_fresh: Cell::new(false),
             search_lists: SpareLists::new(),
             on_leaving: Cell::new(None),
+            mailboxes: OwnMailboxes::default(),
+            polls: Cell::new(0),
+            waking_for: Cell::new(None),
+            #[cfg(feature = "futures")]
+            blocked_on: Cell::new(None),
         }
     }
 }
@@ -107,6 +130,9 @@ impl Drop for Local {
         });
         // Loom destroys thread-locals where its atomics can no longer be used.
         if let Some(core) = self.core.upgrade().filter(|_| !cfg!(loom)) {
+            if self.top.get().is_null() {
+                Cx::new(&core, self).close_mailboxes();
+            }
             core.slots.flush(&self.slots);
             core.pool.unregister_thread(self.index);
         }

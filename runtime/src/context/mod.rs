@@ -9,6 +9,7 @@ mod cx;
 mod halves;
 mod lease;
 mod local;
+mod mailboxes;
 mod probe;
 mod search_lists;
 mod spin;
@@ -18,5 +19,7 @@ pub(crate) use active::{Active, Work, with_current};
 pub(crate) use cx::Cx;
 pub(crate) use halves::{HalfKind, Header, Offer, Offerer};
 pub(crate) use lease::Lease;
+#[cfg(feature = "futures")]
+pub(crate) use local::BlockedOn;
 pub(crate) use search_lists::SearchLists;
 pub(crate) use spin::Spin;

@@ -16,6 +16,8 @@ const MOST_KEPT: usize = 1 << 15;
 pub(crate) struct SearchLists {
     pub(crate) jobs: Vec<Key>,
     pub(crate) scopes: Vec<Key>,
+    pub(crate) futures: Vec<Key>,
+    pub(crate) awaited: Vec<Key>,
     pub(crate) seen: HashSet<Target, FxBuildHasher>,
     pub(crate) path: Vec<(Key, bool)>,
 }
@@ -28,6 +30,8 @@ impl SearchLists {
         Self {
             jobs: Vec::with_capacity(Self::ROOM),
             scopes: Vec::with_capacity(Self::ROOM / 8),
+            futures: Vec::new(),
+            awaited: Vec::new(),
             seen: HashSet::with_capacity_and_hasher(Self::ROOM, FxBuildHasher),
             path: Vec::with_capacity(Self::ROOM),
         }
@@ -59,6 +63,7 @@ impl SpareLists {
         }
         lists.jobs.clear();
         lists.scopes.clear();
+        lists.futures.clear();
         lists.seen.clear();
         self.0.borrow_mut().push(lists);
     }

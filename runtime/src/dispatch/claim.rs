@@ -8,6 +8,7 @@ use crate::Priority;
 use crate::context::Cx;
 use crate::graph::{self, Settling};
 use crate::jobs::key::{Entry, Key};
+use crate::jobs::route::Route;
 use crate::jobs::slot::Slot;
 use crate::jobs::state::{Flags, Phase, State, Tier};
 
@@ -47,7 +48,12 @@ impl Item {
 
 /// Claims an item of the job in slot `index`, if it is ready and `wanted`.
 #[inline(always)]
-fn claim(cx: Cx<'_>, index: u32, source: Source, wanted: impl Fn(State) -> bool) -> Option<Item> {
+pub(super) fn claim(
+    cx: Cx<'_>,
+    index: u32,
+    source: Source,
+    wanted: impl Fn(State) -> bool,
+) -> Option<Item> {
     let slot = cx.core.slots.get(index);
     let state = slot.claim(wanted)?;
     let key = Key::new(index, state.generation());
@@ -80,10 +86,16 @@ fn cut_batch(cx: Cx<'_>, slot: &Slot, state: State) -> (Range<usize>, bool) {
 }
 
 /// Claims an item of `key`'s job directly. Its entry in the queues goes stale.
+///
+/// Mail is claimed by its owner and by no other thread, whatever is `wanted`.
 #[inline]
 pub(crate) fn claim_job(cx: Cx<'_>, key: Key, wanted: impl Fn(State) -> bool) -> Option<Item> {
     claim(cx, key.index(), Source::Claimed, |state| {
-        state.generation() == key.generation() && wanted(state)
+        state.generation() == key.generation()
+            && match state.route() {
+                Route::Mail => cx.owns_mail(key.index()),
+                _ => wanted(state),
+            }
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod aside;
 mod claim;
+mod mail;
 mod run;
 mod run_here;
 mod take;
@@ -11,6 +12,7 @@ pub(crate) use aside::{
     wait_for_seat,
 };
 pub(crate) use claim::{Item, claim_job};
+pub(crate) use mail::{ALL_MAIL, take_mail};
 pub(crate) use run::{run, run_now};
 pub(crate) use run_here::run_here;
 pub(crate) use take::{Next, Tiers, run_items, take};

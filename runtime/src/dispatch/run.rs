@@ -1,6 +1,7 @@
 //! Running an item.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::Poll;
 
 use framewise_trace::format::MarkKind;
 
@@ -8,6 +9,7 @@ use super::claim::{Item, stay_on_job};
 use crate::context::{Cx, Work};
 use crate::graph::{self, Settling};
 use crate::jobs::batches::Cut;
+use crate::jobs::route::Route;
 use crate::jobs::slot::Slot;
 use crate::jobs::state::{Flags, State, Tier};
 use crate::pool::seat::SeatKind;
@@ -47,7 +49,8 @@ pub(super) fn run_inline(cx: Settling<'_>, slot: &Slot, item: Item) {
         },
         priority: item.state.priority(),
         frame: slot.frame(),
-        seat_optional: item.own && cx.work().is_none_or(|below| below.seat_optional),
+        seat_optional: (item.own || item.state.route() == Route::Mail)
+            && cx.work().is_none_or(|below| below.seat_optional),
     };
     let ended = cx.enter(
         work,
@@ -92,11 +95,16 @@ fn enter_background(cx: Cx<'_>, has_place: bool) -> bool {
 fn run_or_skip(cx: Cx<'_>, slot: &Slot, item: &Item) -> Option<Ticks> {
     let parallel = item.state.has(Flags::PARALLEL);
     let runs = !(cx.core.is_skipped(item.state) || (parallel && item.range.is_empty()));
-    let mut end = if runs {
+    let (mut end, poll) = if runs {
         run_recorded(cx, slot, item)
     } else {
-        cx.recorded_time()
+        (cx.recorded_time(), Poll::Ready(()))
     };
+    let is_future = item.state.has(Flags::FUTURE);
+    if is_future && poll.is_pending() && !cx.core.is_skipped(slot.state()) {
+        graph::suspend(cx, slot, item.key, end);
+        return None;
+    }
     if parallel && !slot.leave() {
         return None;
     }
@@ -105,10 +113,10 @@ fn run_or_skip(cx: Cx<'_>, slot: &Slot, item: &Item) -> Option<Ticks> {
         cx.core.pool.recount_backlog(slot, 0);
     }
     graph::fail_if_skipped(cx, item.key, slot.state());
-    if parallel || !runs {
+    if parallel || is_future || !runs {
         graph::settle(cx);
         // SAFETY: the closure is still there, and is ours: by rule 3 of the slot for the last
-        // to leave a parallel job, and by rule 2 for a plain one that did not run.
+        // to leave a parallel job, and by rule 2 for a future or a plain job that did not run.
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| unsafe { slot.drop_body() })) {
             graph::fail_with_panic(cx, item.key, payload);
         }
@@ -118,7 +126,7 @@ fn run_or_skip(cx: Cx<'_>, slot: &Slot, item: &Item) -> Option<Ticks> {
 }
 
 #[inline(always)]
-fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> Ticks {
+fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
     let state = item.state;
     let timed = state.has(Flags::PARALLEL) && matches!(slot.batches.cut(), Cut::Timed(_));
     let mut start = 0;
@@ -158,12 +166,13 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> Ticks {
     if timed {
         retime(cx, slot, item.range.len(), end.saturating_sub(start));
     }
-    if let Err(payload) = result {
+    let poll = result.unwrap_or_else(|payload| {
         stop_batches(slot, state);
         graph::fail_with_panic(cx, item.key, payload);
         cx.local.time_is_fresh.set(false);
-    }
-    end
+        Poll::Ready(())
+    });
+    (end, poll)
 }
 
 /// Charges the seat too, since the record holds its debt.

@@ -100,7 +100,7 @@ fn choose(cx: Settling<'_>, tiers: Tiers, ordinary: impl FnOnce(&Slot, Item)) ->
 
     // The frame priorities take turns (T2). One with nothing ready passes.
     let mut untried = hints & tiers.frame_hints();
-    while let Some(priority) = whose_turn(seat, untried) {
+    while let Some(priority) = whose_turn(seat.turn(), untried) {
         let Some((entry, source)) = pop(*cx, seat, priority) else {
             untried &= !Hints::of(priority);
             continue;
@@ -140,8 +140,8 @@ pub(crate) fn take(cx: Settling<'_>, tiers: Tiers) -> Option<Next> {
     }
 }
 
-/// Takes and runs one item after another, until there is none or `target` is reached. If the seat
-/// must go to a job that can continue, it returns that.
+/// Takes and runs one item after another, until there is none, or `target` is reached, or the
+/// thread that waits for it has mail. If the seat must go to a job that can continue, it returns that.
 #[inline(never)]
 #[must_use]
 pub(crate) fn run_items(
@@ -149,7 +149,7 @@ pub(crate) fn run_items(
     tiers: Tiers,
     target: Option<Target>,
 ) -> Option<Continuer> {
-    while !target.is_some_and(|target| graph::has_reached(*cx, target)) {
+    while !target.is_some_and(|target| graph::has_reached(*cx, target) || cx.unread_mail() != 0) {
         match choose(
             cx,
             tiers,
@@ -185,8 +185,8 @@ fn may_have(cx: Cx<'_>) -> u32 {
 
 /// Among the frame priorities in `hints`, the one whose turn it is, or else the highest.
 #[inline(always)]
-fn whose_turn(seat: &HeldSeat<'_>, hints: u32) -> Option<Priority> {
-    let first = TURNS[usize::from(seat.turn()) % TURNS.len()];
+pub(super) fn whose_turn(turn: u8, hints: u32) -> Option<Priority> {
+    let first = TURNS[usize::from(turn) % TURNS.len()];
     let chosen = if hints & first != 0 { first } else { hints };
     (hints != 0).then(|| priority_at(chosen.trailing_zeros().into()))
 }

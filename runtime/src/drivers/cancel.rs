@@ -4,7 +4,8 @@ use framewise_trace::format::MarkKind;
 
 use crate::context::Cx;
 use crate::jobs::key::Key;
-use crate::jobs::state::Phase;
+use crate::jobs::route::Route;
+use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::{dispatch, graph};
 
 pub(crate) fn cancel(cx: Cx<'_>, key: Key) {
@@ -15,7 +16,12 @@ pub(crate) fn cancel(cx: Cx<'_>, key: Key) {
     }
     site.inspect(|site| cx.mark(MarkKind::CancelAsked(key.id(), site.id())));
     graph::finish_signal(cx, key, false);
-    // A queued job ends here and now, rather than when its turn comes.
+    if slot.state().route() == Route::Mail && !cx.core.pool.binding(key.index()).is_local {
+        slot.turn_away(key);
+    }
+    graph::wake(cx, key);
+    // A queued job ends here and now, rather than when its turn comes, unless it is another
+    // thread's local mail.
     if let Some(item) = dispatch::claim_job(cx, key, |_| true) {
         // Its closure's `Drop` is the user's code, and may wait or block like any job.
         dispatch::seated(cx, || dispatch::run_now(cx, item));
@@ -25,12 +31,23 @@ pub(crate) fn cancel(cx: Cx<'_>, key: Key) {
 /// Cancels the background tier from now on, and every signal that is still unset.
 pub(crate) fn cancel_for_shutdown(cx: Cx<'_>) {
     cx.core.cancel_background();
-    for (key, _) in cx
-        .core
-        .slots
-        .in_flight()
-        .filter(|(_, state)| state.is(Phase::Unset))
-    {
-        graph::finish_signal(cx, key, false);
+    crate::sync::handshake();
+    for (key, state) in cx.core.slots.in_flight() {
+        if state.is(Phase::Unset) && !state.has(Flags::FUTURE) {
+            graph::finish_signal(cx, key, false);
+        } else if state.route() == Route::Mail && state.tier() == Tier::Background {
+            // Its owner may never look at it again.
+            cancel(cx, key);
+        }
+    }
+}
+
+/// Cancels the futures that are asleep, and until `set_shutting_down(false)` each that a poll leaves
+/// unfinished. Nothing may ever wake the first kind, and the second may yield for ever (F4).
+pub(super) fn cancel_futures(cx: Cx<'_>) {
+    cx.core.set_shutting_down(true);
+    let is_asleep = |state: State| state.is(Phase::Unset) && !state.has(Flags::BODILESS);
+    for (key, _) in cx.core.slots.in_flight().filter(|job| is_asleep(job.1)) {
+        cancel(cx, key);
     }
 }

@@ -2,8 +2,9 @@
 
 use framewise_trace::format::{SpanKind, Wait, WaitCall};
 
+use super::cancel::cancel_futures;
 use crate::context::Cx;
-use crate::dispatch::Tiers;
+use crate::dispatch::{ALL_MAIL, Tiers};
 use crate::pool::sleepers::{Interest, Interests};
 use crate::sync::thread;
 use crate::{Priority, graph, wait};
@@ -22,25 +23,34 @@ pub(crate) fn shut_down(cx: Cx<'_>) {
         ended_by: None,
     }));
     let _background_awaited = core.pool.await_background();
+    cancel_futures(cx);
     // The pool stays whole while any job runs, since that job may yet need other threads.
     drain(cx);
     core.pool.stop_threads();
     core.pool.join_threads();
     // A thread that was just waking looked like one at rest, and may have left something.
     drain(cx);
+    core.set_shutting_down(false);
     cx.end_span(None);
     core.recorder.close();
 }
 
-/// Runs items, and sleeps, until no job is running, aside or ready.
+/// Runs items and this thread's mail, and sleeps, until no job is running, aside or ready.
 fn drain(cx: Cx<'_>) {
-    let interests = Interests::of(Interest::Quiet).and(Interest::HelperSeat, true);
+    let interests = Interests::of(Interest::Quiet)
+        .and(Interest::HelperSeat, true)
+        .and(Interest::Jobs, true);
     let mut is_quiet = false;
     while !is_quiet {
-        graph::settling(cx, |cx| while wait::help(cx, Tiers::Both) {});
+        graph::settling(cx, |cx| {
+            while wait::run_mail(*cx, ALL_MAIL, None) | wait::help(cx, Tiers::Both) {}
+        });
         wait::sleep_as_taker(cx, Some(Tiers::Both), interests, |_| {
-            is_quiet = cx.core.pool.is_quiet();
-            is_quiet
+            let pool_is_quiet = cx.core.pool.is_quiet();
+            // Looked for afterwards, since the last job may have sent some.
+            let has_mail = cx.unread_mail() != 0;
+            is_quiet = pool_is_quiet && !has_mail;
+            is_quiet || has_mail
         });
     }
 }

@@ -5,11 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use framewise_trace::format::MarkKind;
 
 use super::fail::{fail, fail_if_skipped, name_of};
+use super::futures::wake_awaiters;
 use super::ready::{count_ready, offer};
 use super::settle::{Settling, count_finished, hold_released, settling};
 use crate::JobError;
 use crate::context::Cx;
 use crate::jobs::edges::Edge;
+use crate::jobs::group::Payload;
 use crate::jobs::key::Key;
 use crate::jobs::slot::Slot;
 use crate::jobs::state::Flags;
@@ -66,8 +68,11 @@ fn finish_one(
         }
         chain = release_successors(cx, first, failed, at, by, chain);
     }
-    if closed.awaited {
+    if closed.is_awaited() {
         cx.core.pool.rouse_watchers(&slot.end_watchers);
+        if closed.has_wakers() {
+            wake_awaiters(*cx, key, by);
+        }
     }
     if let Some(scope) = slot.scope(state) {
         count_finished(cx, scope, key);
@@ -164,37 +169,41 @@ pub(super) fn release_edges(cx: Cx<'_>, key: Key, edges: u64, failed: bool, loca
 
 /// Finishes a signal as set or as cancelled, unless that has happened already.
 pub(crate) fn finish_signal(cx: Cx<'_>, key: Key, set: bool) {
-    let slot = cx.core.slots.get(key.index());
-    if !slot.claim_signal(key) {
-        return;
-    }
     if set {
+        set_signal(cx, key, cx.as_releaser());
+    } else if cx.core.slots.get(key.index()).claim_signal(key) {
+        let job = name_of(cx, key);
+        fail(cx, key, JobError::Cancelled { job }, None);
+        finish_now(cx, key, cx.as_releaser());
+    }
+}
+
+/// Sets a signal on behalf of `by`, unless it has finished.
+pub(crate) fn set_signal(cx: Cx<'_>, key: Key, by: Releaser) {
+    let slot = cx.core.slots.get(key.index());
+    if slot.claim_signal(key) {
+        slot.set_release(cx.recorded_time(), by);
         slot.site()
             .inspect(|site| cx.mark(MarkKind::SignalSet(key.id(), site.id())));
-    } else {
-        fail(
-            cx,
-            key,
-            JobError::Cancelled {
-                job: name_of(cx, key),
-            },
-            None,
-        );
+        finish_now(cx, key, by);
     }
-    finish_now(cx, key, cx.as_releaser());
 }
 
 /// Fails a waiting job that can never start, drops its closure and takes it out of its scope.
 /// Its slot lives on until its edges are released. Returns false if it was not waiting.
 pub(crate) fn abandon(cx: Cx<'_>, key: Key) -> bool {
+    let job = name_of(cx, key);
+    let error = JobError::Deadlock { job };
+    abandon_as(cx, key, error.clone(), Some(Box::new(error.to_string())))
+}
+
+/// The same with another `error`. The job's scope panics only if there is a `payload`.
+pub(crate) fn abandon_as(cx: Cx<'_>, key: Key, error: JobError, payload: Option<Payload>) -> bool {
     let slot = cx.core.slots.get(key.index());
     let Some(state) = slot.abandon(key) else {
         return false;
     };
-    let error = JobError::Deadlock {
-        job: name_of(cx, key),
-    };
-    fail(cx, key, error.clone(), Some(Box::new(error.to_string())));
+    fail(cx, key, error, payload);
     // SAFETY: abandoning the job made the closure ours (rule 4 of the slot).
     discard(catch_unwind(AssertUnwindSafe(|| unsafe {
         slot.drop_body()

@@ -5,6 +5,7 @@ mod dependencies;
 mod fail;
 mod finish;
 mod forks;
+mod futures;
 mod halves;
 mod ready;
 mod settle;
@@ -12,8 +13,9 @@ mod submit;
 
 pub(crate) use dependencies::{Dependencies, link};
 pub(crate) use fail::{fail_if_skipped, fail_in, fail_with_panic, name_of};
-pub(crate) use finish::{abandon, finish, finish_now, finish_signal};
+pub(crate) use finish::{abandon, abandon_as, finish, finish_now, finish_signal};
 pub(crate) use forks::{begin_forking, publish_fork};
+pub(crate) use futures::{suspend, wake};
 pub(crate) use halves::{end_offer, offer_all_halves, offer_halves};
 pub(crate) use ready::offer;
 pub(crate) use settle::{
@@ -23,3 +25,5 @@ pub(crate) use settle::{
 pub(crate) use submit::{
     NewJob, ScopeRef, overflow, submit, submit_bodiless, submit_fork, submit_held,
 };
+#[cfg(feature = "futures")]
+pub(crate) use {finish::set_signal, futures::waker};

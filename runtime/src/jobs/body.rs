@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::task::Poll;
 
 /// Room for a 64-byte closure and the few words that tasks and declared data wrap around it.
 #[repr(C, align(16))]
@@ -62,8 +63,9 @@ impl Storage {
 
 /// What can be done with the closure in a [`Storage`]. Each needs it to hold that closure.
 pub(crate) struct BodyOps {
-    /// Runs a plain job, which empties the storage, or one batch of a parallel job.
-    pub(crate) run: unsafe fn(*mut Storage, Range<usize>),
+    /// Runs a plain job, which empties the storage, one batch of a parallel job, or one poll of a
+    /// future. Only that can be pending.
+    pub(crate) run: unsafe fn(*mut Storage, Range<usize>) -> Poll<()>,
     /// Empties the storage.
     pub(crate) drop: unsafe fn(*mut Storage),
 }
@@ -86,8 +88,11 @@ pub(crate) struct Once<F>(pub(crate) F);
 // SAFETY: both operations take a `Self`.
 unsafe impl<F: FnOnce() + Send> Body for Once<F> {
     const OPS: &'static BodyOps = &BodyOps {
-        // SAFETY: the caller passes storage that holds a `Self`.
-        run: |storage, _| unsafe { Storage::take::<Self>(storage) }.0(),
+        run: |storage, _| {
+            // SAFETY: the caller passes storage that holds a `Self`.
+            unsafe { Storage::take::<Self>(storage) }.0();
+            Poll::Ready(())
+        },
         drop: Dropper::<Self>::DROP,
     };
 
@@ -106,14 +111,47 @@ pub(crate) struct Batches<F> {
 // SAFETY: `run` only borrows a `Self`, which is `Sync`.
 unsafe impl<F: Fn(Range<usize>) + Send + Sync> Body for Batches<F> {
     const OPS: &'static BodyOps = &BodyOps {
-        // SAFETY: the caller passes storage that holds a `Self`, and keeps it there meanwhile.
-        run: |storage, range| (unsafe { Storage::borrow::<Self>(storage) }.run)(range),
+        run: |storage, range| {
+            // SAFETY: the caller passes storage that holds a `Self`, and keeps it there meanwhile.
+            (unsafe { Storage::borrow::<Self>(storage) }.run)(range);
+            Poll::Ready(())
+        },
         drop: Dropper::<Self>::DROP,
     };
 
     #[inline]
     fn length(&self) -> Option<usize> {
         Some(self.length)
+    }
+}
+
+/// A future, as the function that polls it. Its job has `Flags::FUTURE`.
+#[cfg(feature = "futures")]
+pub(crate) struct Polls<F> {
+    pub(crate) poll: F,
+    pub(crate) waker: std::task::Waker,
+}
+
+// SAFETY: both operations expect a `Self`, and `run` leaves it in place, as `Flags::FUTURE` says.
+#[cfg(feature = "futures")]
+unsafe impl<F: FnMut(&mut std::task::Context<'_>) -> Poll<()> + Send> Body for Polls<F> {
+    const OPS: &'static BodyOps = &BodyOps {
+        run: |storage, _| {
+            // SAFETY: the caller has the storage to itself, and it holds a `Self` from `put`, which
+            // made the same choice.
+            let this = unsafe {
+                match Storage::holds::<Self>() {
+                    true => &mut *storage.cast::<Self>(),
+                    false => &mut **storage.cast::<Box<Self>>(),
+                }
+            };
+            (this.poll)(&mut std::task::Context::from_waker(&this.waker))
+        },
+        drop: Dropper::<Self>::DROP,
+    };
+
+    fn length(&self) -> Option<usize> {
+        None
     }
 }
 

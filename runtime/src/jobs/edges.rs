@@ -70,9 +70,10 @@ impl Prerequisites {
 }
 
 const AWAITED: u64 = 1 << 31;
-const HEAD_MASK: u64 = AWAITED - 1;
+const HAS_WAKERS: u64 = 1 << 30;
+const HEAD_MASK: u64 = HAS_WAKERS - 1;
 
-/// A generation, whether a sleeper awaits its end, and the head of its list of successors.
+/// A generation, whether sleepers and futures await its end, and the head of its list of successors.
 ///
 /// Moving to the next generation is the moment at which a job has finished. Because the list is in
 /// the same word, an edge is either added before that and released by the finisher, or refused.
@@ -82,7 +83,19 @@ pub(crate) struct Successors(AtomicU64);
 #[must_use]
 pub(crate) struct Closed {
     pub(crate) first: Option<Edge>,
-    pub(crate) awaited: bool,
+    awaiters: u64,
+}
+
+impl Closed {
+    /// Whether a sleeper or a future awaits it.
+    #[inline]
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.awaiters != 0
+    }
+
+    pub(crate) fn has_wakers(&self) -> bool {
+        self.awaiters & HAS_WAKERS != 0
+    }
 }
 
 impl Successors {
@@ -129,6 +142,14 @@ impl Successors {
         self.change(key, |word| word | AWAITED);
     }
 
+    /// Asks the finisher of `key`'s job to wake the futures that await it. Returns false if the job
+    /// has finished.
+    #[cfg(feature = "futures")]
+    #[must_use]
+    pub(crate) fn set_has_wakers(&self, key: Key) -> bool {
+        self.change(key, |word| word | HAS_WAKERS)
+    }
+
     /// Finishes `key`'s job.
     #[inline]
     pub(crate) fn close(&self, key: Key) -> Closed {
@@ -136,7 +157,7 @@ impl Successors {
         let word = self.0.swap(u64::from(key.generation() + 1) << 32, AcqRel);
         Closed {
             first: Edge::from_bits((word & HEAD_MASK) as u32),
-            awaited: word & AWAITED != 0,
+            awaiters: word & (AWAITED | HAS_WAKERS),
         }
     }
 }

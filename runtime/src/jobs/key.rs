@@ -48,6 +48,13 @@ impl Key {
         Entry(self.0.get() & ((1 << VALUE_BITS) - 1))
     }
 
+    /// The entry for a job in `state`. Each poll of a future has its own, so that those of earlier
+    /// polls go stale as any other does.
+    pub(crate) fn entry_in(self, state: State) -> Entry {
+        let moved_on = self.0.get() + (u64::from(state.repeats()) << INDEX_BITS);
+        Entry(moved_on & ((1 << VALUE_BITS) - 1))
+    }
+
     #[inline]
     pub(crate) fn to_bits(key: Option<Key>) -> u64 {
         key.map_or(0, |key| key.0.get())
@@ -78,6 +85,6 @@ impl Entry {
 
     #[inline]
     pub(crate) fn matches(self, state: State) -> bool {
-        self.short_generation() == state.generation() as u16
+        self.short_generation() == (state.generation() as u16).wrapping_add(state.repeats())
     }
 }

@@ -1,6 +1,8 @@
 //! What is known of each job: its slot, its edges, its scope and its failure. Nothing here
 //! knows of threads or queues.
 
+#[cfg_attr(not(feature = "futures"), allow(dead_code))]
+pub(crate) mod awaits;
 pub(crate) mod batches;
 pub(crate) mod body;
 pub(crate) mod edges;

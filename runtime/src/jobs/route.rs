@@ -2,7 +2,8 @@
 
 use super::state::Tier;
 
-/// Where a job goes once it is ready. It is fixed when the job is scheduled, in two bits of its state.
+/// Where a job goes once it is ready. It is chosen when the job is scheduled, in two bits of its
+/// state, and changes only for mail that is turned away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Route {
     /// To the seat that made it ready, where its data is still in cache, if there is room.
@@ -11,6 +12,8 @@ pub(crate) enum Route {
     Shared,
     /// To a queue that outside threads never look at, because the job may block (T8).
     Workers,
+    /// To the mailbox that it is bound to. Only that mailbox's owner may run it (M1).
+    Mail,
 }
 
 /// The queues that belong to no seat. Each priority has one of each.
@@ -52,7 +55,8 @@ impl Route {
         match bits & 3 {
             0 => Route::Near,
             1 => Route::Shared,
-            _ => Route::Workers,
+            2 => Route::Workers,
+            _ => Route::Mail,
         }
     }
 
@@ -62,12 +66,12 @@ impl Route {
         self == Route::Near
     }
 
-    /// Where the job waits when it is not with a seat.
+    /// Where a job that is not mail waits when it is not with a seat.
     #[inline(always)]
     pub(crate) fn shared_queue(self) -> SharedQueue {
         match self {
             Route::Near | Route::Shared => SharedQueue::Open,
-            Route::Workers => SharedQueue::WorkersOnly,
+            Route::Workers | Route::Mail => SharedQueue::WorkersOnly,
         }
     }
 }
@@ -79,8 +83,11 @@ impl Runner {
         queue == SharedQueue::Open || self != Runner::Outside
     }
 
+    /// Mail goes by its owner, and not by the kind of thread.
     #[inline(always)]
     pub(crate) fn may_run(self, route: Route, tier: Tier) -> bool {
-        self.visits(route.shared_queue()) && (self != Runner::Idle || tier == Tier::Background)
+        route != Route::Mail
+            && self.visits(route.shared_queue())
+            && (self != Runner::Idle || tier == Tier::Background)
     }
 }

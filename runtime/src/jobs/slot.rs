@@ -4,7 +4,8 @@
 //!
 //! 1. A free slot belongs to the thread that took it from the store, until that thread publishes
 //!    its state.
-//! 2. A plain job's closure belongs to the one thread that moves it from `Ready` to `Running`.
+//! 2. A plain job's closure belongs to the one thread that moves it from `Ready` to `Running`. So
+//!    does a future, until that thread suspends it or makes it ready again.
 //! 3. A parallel job's closure is shared by the threads counted in its state. The last to leave
 //!    once it is `Running` owns it.
 //! 4. A `Waiting` job's closure belongs to the one thread that sets `BODILESS` while adding to
@@ -16,6 +17,7 @@
 
 use std::ops::Range;
 use std::ptr;
+use std::task::Poll;
 
 use framewise_trace::format::FrameIndex;
 
@@ -171,6 +173,12 @@ impl Slot {
         state.has(Flags::TAGGED).then(|| self.tag.load(Relaxed))
     }
 
+    /// What the awaits of `key`'s future are filed under. The signal of a `block_on` may name another.
+    pub(crate) fn awaiter(&self, key: Key, state: State) -> Key {
+        let tag = self.tag(state).filter(|_| state.has(Flags::BODILESS));
+        tag.and_then(Key::from_bits).unwrap_or(key)
+    }
+
     #[inline]
     pub(crate) fn set_release(&self, at: Ticks, by: Releaser) {
         self.ready.store(at, Relaxed);
@@ -225,17 +233,17 @@ impl Slot {
 
     /// # Safety
     /// The caller holds a claim, with `state`, on a job that has a closure. A plain job's closure
-    /// is gone afterwards, also after a panic.
+    /// is gone afterwards, also after a panic; a future stays.
     #[inline]
-    pub(crate) unsafe fn run_body(&self, state: State, range: Range<usize>) {
+    pub(crate) unsafe fn run_body(&self, state: State, range: Range<usize>) -> Poll<()> {
         // SAFETY: `put_body` stored the closure with its operations. By rule 2 or 3 the caller may
         // consume a plain one and borrow a parallel one.
         let run =
             |storage: *mut Storage| unsafe { ((*self.ops.load(Relaxed)).run)(storage, range) };
         if state.has(Flags::PARALLEL) {
-            self.storage.with(|storage| run(storage.cast_mut()));
+            self.storage.with(|storage| run(storage.cast_mut()))
         } else {
-            self.storage.with_mut(run);
+            self.storage.with_mut(run)
         }
     }
 

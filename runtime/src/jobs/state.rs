@@ -48,18 +48,18 @@ impl Tier {
     }
 }
 
-/// A job moves down this list, and may skip steps.
+/// A job moves down this list, and may skip steps. Only a future goes back up it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     /// No job, or one that is still being written.
     Free,
     /// The count is of unfinished dependencies.
     Waiting,
-    /// A signal that nobody has set.
+    /// A signal that nobody has set, or a future that nobody has woken.
     Unset,
     /// It has an item to claim. For a parallel job the count is of running batches.
     Ready,
-    /// All its items are claimed.
+    /// All its items are claimed. A future's count is twice its polls, plus one once it is woken.
     Running,
 }
 
@@ -69,6 +69,9 @@ pub(crate) struct Flags(u64);
 
 impl Flags {
     pub(crate) const NONE: Flags = Flags(0);
+    /// It is polled, and may be suspended and made ready many times. On a signal it marks the
+    /// wait of a `block_on`.
+    pub(crate) const FUTURE: Flags = Flags(1 << 15);
     pub(crate) const CANCELLED: Flags = Flags(1 << 21);
     /// A sleeper wants to know when it becomes ready or forks.
     pub(crate) const WATCHED: Flags = Flags(1 << 22);
@@ -114,7 +117,7 @@ const PRIORITY_SHIFT: u32 = 19;
 const ROUTE_SHIFT: u32 = 24;
 
 /// From the top: a 32-bit generation, [`Flags`] with the [`Route`] among them, the priority, the
-/// [`Phase`], an unused bit and a 15-bit count.
+/// [`Phase`], one more flag and a 15-bit count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct State(pub(super) u64);
 
@@ -155,6 +158,19 @@ impl State {
         State(self.with_priority(priority).with(flags).0 | (route as u64) << ROUTE_SHIFT)
     }
 
+    pub(super) fn with_route(self, route: Route) -> Self {
+        State(self.0 & !(3 << ROUTE_SHIFT) | (route as u64) << ROUTE_SHIFT)
+    }
+
+    /// How often a future has been made ready again. It wraps, and is zero for any other job.
+    #[inline]
+    pub(crate) fn repeats(self) -> u16 {
+        match self.has(Flags::FUTURE) && !self.is(Phase::Waiting) {
+            true => self.count() as u16 / 2,
+            false => 0,
+        }
+    }
+
     #[inline]
     fn with_priority(self, priority: Priority) -> Self {
         State(self.0 & !(3 << PRIORITY_SHIFT) | (priority as u64) << PRIORITY_SHIFT)
@@ -175,12 +191,19 @@ impl State {
         State(self.0 & !COUNT_MASK | count)
     }
 
-    /// This state as `Running`, if it is that of a ready job that is not parallel, a fork, kept
+    /// A future's state for its next poll.
+    pub(super) fn repeated(self) -> Self {
+        self.with_count(((self.count() | 1) + 1) & COUNT_MASK)
+            .with_phase(Phase::Ready)
+    }
+
+    /// This state as `Running`, if it is that of a ready job that is not parallel, a fork, a future, kept
     /// from any thread or to be skipped, and that has `priority` and this end to its generation.
     #[inline(always)]
     pub(super) fn claimed_if_ordinary(self, generation: u16, priority: Priority) -> Option<Self> {
         let special = Flags::PARALLEL
             | Flags::FORK
+            | Flags::FUTURE
             | Flags::POISONED
             | Flags::CANCELLED
             | Flags(Route::RESTRICTED << ROUTE_SHIFT);

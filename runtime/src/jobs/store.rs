@@ -302,7 +302,7 @@ impl Drop for SlotStore {
     /// Drops the closures of jobs that never ran, such as those behind a forgotten signal.
     fn drop(&mut self) {
         for (key, state) in self.in_flight() {
-            if !state.has(Flags::BODILESS) && (state.is(Phase::Waiting) || state.is(Phase::Ready)) {
+            if !state.has(Flags::BODILESS) && !state.is(Phase::Running) {
                 // SAFETY: nobody else can reach the store, and the job still has its closure. It
                 // borrows nothing: a scope or a loop holds the scheduler until its jobs are gone.
                 unsafe { self.get(key.index()).drop_body() };

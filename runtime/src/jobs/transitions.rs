@@ -4,10 +4,12 @@
 //! Free ─ publish_waiting → Waiting ─ release_edges → Ready, or Running if it has no closure
 //! Free ─ publish_ready ──→ Ready ─── claim ────────→ Running; a parallel job by `close`
 //! Free ─ publish_held ───→ Unset ─── claim_signal ─→ Running
+//! Running ─ suspend ─────→ Unset ─── wake ─────────→ Running ─ ready_again → Ready, for a future
 //! Running ─ free → Free, in the next generation
 //! ```
 
 use super::key::{Entry, Key};
+use super::route::Route;
 use super::slot::Slot;
 use super::state::{Flags, Phase, State};
 use crate::Priority;
@@ -30,6 +32,15 @@ pub(crate) enum Released {
     Ready(State),
     /// It has no closure, so the releaser must finish it.
     Bodiless(State),
+}
+
+/// What has become of a future at the end of a poll.
+#[must_use]
+pub(crate) enum Suspended {
+    /// It belongs to whoever wakes it.
+    Asleep(State),
+    /// It was woken or cancelled during the poll, so its poller must make it ready again.
+    Woken,
 }
 
 impl Slot {
@@ -136,10 +147,54 @@ impl Slot {
     /// Returns whether the signal `key` was unset, and so is the caller's to finish.
     #[must_use]
     pub(crate) fn claim_signal(&self, key: Key) -> bool {
-        let is_unset =
-            |state: State| state.generation() == key.generation() && state.is(Phase::Unset);
+        let is_unset = |state: State| {
+            state.generation() == key.generation()
+                && state.is(Phase::Unset)
+                && state.has(Flags::BODILESS)
+        };
         self.update(|state| is_unset(state).then(|| state.with_phase(Phase::Running)))
             .is_some()
+    }
+
+    /// Ends a poll of a future that is not ready. The caller holds the claim.
+    pub(crate) fn suspend(&self) -> Suspended {
+        let sleeps = |state: State| state.count() & 1 == 0 && !state.has(Flags::CANCELLED);
+        self.update(|state| sleeps(state).then(|| state.with_phase(Phase::Unset)))
+            .map_or(Suspended::Woken, Suspended::Asleep)
+    }
+
+    /// Wakes the future `key`. Returns whether it was asleep, and so is the caller's to make ready.
+    #[must_use]
+    pub(crate) fn wake(&self, key: Key) -> bool {
+        let mut was_asleep = false;
+        // It writes in every phase, so that the next poll sees what the waker did.
+        let woken = self.update(|state| {
+            let is_future = state.has(Flags::FUTURE) && !state.has(Flags::BODILESS);
+            was_asleep = state.is(Phase::Unset);
+            (state.generation() == key.generation() && is_future).then(|| {
+                match was_asleep || state.is(Phase::Running) {
+                    true => state
+                        .with_phase(Phase::Running)
+                        .with_count(state.count() | 1),
+                    false => state,
+                }
+            })
+        });
+        woken.is_some() && was_asleep
+    }
+
+    /// Gives up a future that `suspend` or `wake` left with the caller, who must then queue it.
+    pub(crate) fn ready_again(&self) -> State {
+        self.update(|state| Some(state.repeated()))
+            .expect("it never declines")
+    }
+
+    /// Cancels `key`'s job if it is mail, and leaves it for any thread to get rid of.
+    pub(crate) fn turn_away(&self, key: Key) -> Option<State> {
+        self.update(|state| {
+            (state.generation() == key.generation() && state.route() == Route::Mail)
+                .then(|| state.with(Flags::CANCELLED).with_route(Route::Shared))
+        })
     }
 
     /// Asks that `key`'s job be skipped. Returns false if it has finished.

@@ -6,6 +6,7 @@
 pub(crate) mod background;
 pub(crate) mod continuers;
 pub(crate) mod inbox;
+pub(crate) mod mail;
 pub(crate) mod obligations;
 pub(crate) mod ready;
 pub(crate) mod seat;
@@ -26,6 +27,7 @@ use crate::sync::atomic::{AtomicBool, AtomicI32};
 use crate::sync::handshake;
 use background::BackgroundLimits;
 use continuers::Continuers;
+use mail::Mailboxes;
 use ready::{Hints, SharedQueues};
 use seat::{SeatKind, Seats};
 use sleepers::{Interest, Sleepers};
@@ -54,6 +56,7 @@ impl Limits {
 pub(crate) struct Pool {
     limits: Limits,
     shared: SharedQueues,
+    mail: Mailboxes,
     hints: Hints,
     seats: Seats,
     sleepers: Sleepers,
@@ -82,6 +85,7 @@ impl Pool {
         Self {
             limits,
             shared: SharedQueues::new(capacity),
+            mail: Mailboxes::new(),
             hints: Hints::default(),
             seats: Seats::new(workers, helper_seats, idle_workers),
             sleepers: Sleepers::new(all_threads),

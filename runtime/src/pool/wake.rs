@@ -117,6 +117,11 @@ impl Pool {
         true
     }
 
+    /// Rouses thread `index`, if it is asleep in a wait.
+    pub(super) fn rouse_waiter(&self, index: u32) {
+        self.rouse(index, Interest::Jobs);
+    }
+
     /// Low indices go first, so that stand-ins stay asleep and can retire.
     fn rouse_one(&self, interest: Interest) -> bool {
         self.sleepers.any(interest)

@@ -4,6 +4,7 @@
 //! wait runs only what it needs (`selective`), which it finds by searching backwards (`needs`).
 
 mod cycles;
+mod mail;
 mod needs;
 mod progress;
 mod selective;
@@ -11,6 +12,9 @@ mod sleep;
 mod taker;
 mod target;
 
+pub(crate) use mail::run_mail;
+#[cfg(feature = "futures")]
+pub(crate) use needs::needs_own_stack;
 pub(crate) use progress::Standstill;
 pub(crate) use taker::{help, sleep_as_taker};
 pub(crate) use target::{Stuck, for_job, until};

@@ -67,7 +67,11 @@ impl<'a> Needs<'a> {
         needs
     }
 
-    fn add(&mut self, target: Target) {
+    pub(super) fn has_seen(&self, target: Target) -> bool {
+        self.lists.seen.contains(&target)
+    }
+
+    pub(super) fn add(&mut self, target: Target) {
         match target {
             Target::Job(key) => self.add_job(key),
             Target::Scope(key) => {
@@ -108,6 +112,9 @@ impl<'a> Needs<'a> {
             let Some(state) = state.filter(|_| self.lists.seen.insert(Target::Job(key))) else {
                 continue;
             };
+            if state.has(Flags::FUTURE) {
+                self.lists.futures.push(key);
+            }
             if state.is(Phase::Waiting) {
                 self.lists.path.push((key, true));
                 self.lists.path.extend(
@@ -126,7 +133,22 @@ impl<'a> Needs<'a> {
         }
     }
 
-    /// Adds what has been forked, or scheduled in a scope, since the last look. Returns whether
+    /// Adds the jobs that the futures from `first` on are awaiting, and those of the futures among them.
+    fn add_awaited(&mut self, first: usize) {
+        let (core, mut at) = (self.cx.core, first);
+        while let Some(&future) = self.lists.futures.get(at) {
+            let slot = core.slots.get(future.index());
+            if let Some(state) = slot.state_of(future) {
+                (core.awaits).needs_of(slot.awaiter(future, state), &mut self.lists.awaited);
+            }
+            while let Some(job) = self.lists.awaited.pop() {
+                self.add_job(job);
+            }
+            at += 1;
+        }
+    }
+
+    /// Adds what has been forked, awaited, or scheduled in a scope, since the last look. Returns whether
     /// there was anything.
     pub(super) fn discover(&mut self, follow: Follow) -> bool {
         let cx = self.cx;
@@ -136,7 +158,10 @@ impl<'a> Needs<'a> {
         for at in 0..self.lists.scopes.len() {
             self.add_members(self.lists.scopes[at]);
         }
+        let mut futures = 0;
         loop {
+            self.add_awaited(futures);
+            futures = self.lists.futures.len();
             let known = self.lists.seen.len();
             for thread in cx
                 .core
@@ -188,6 +213,7 @@ impl<'a> Needs<'a> {
         let cx = self.cx;
         let is_open = |scope: Key| cx.core.groups.get(scope.index()).is_open(scope);
         self.lists.scopes.retain(|&scope| is_open(scope));
+        (self.lists.futures).retain(|&future| !cx.core.slots.has_finished(future));
         if self.lists.seen.len() > 2 * self.lists.jobs.len() + SearchLists::ROOM / 4 {
             self.lists.seen.retain(|&target| match target {
                 Target::Job(key) => !cx.core.slots.has_finished(key),
@@ -208,14 +234,22 @@ impl<'a> Needs<'a> {
         let rounds = if self.cursor == 0 { 1 } else { 2 };
         for _ in 0..rounds {
             while let Some(&key) = self.lists.jobs.get(self.cursor) {
-                if let Some(item) = dispatch::claim_job(cx, key, &wanted) {
-                    return Some(item);
+                let item = dispatch::claim_job(cx, key, &wanted);
+                // A future gets one poll a round, since it may be yielding to one of the others.
+                if item
+                    .as_ref()
+                    .is_some_and(|item| !item.state.has(Flags::FUTURE))
+                {
+                    return item;
                 }
                 if !cx.core.slots.has_finished(key) {
                     self.lists.jobs[self.kept] = key;
                     self.kept += 1;
                 }
                 self.cursor += 1;
+                if item.is_some() {
+                    return item;
+                }
             }
             self.end_pass();
         }
@@ -279,4 +313,10 @@ pub(super) fn watch_end(cx: Cx<'_>, target: Target) {
             .end_watchers()
             .add(cx.local.index),
     }
+}
+
+/// Whether `job` cannot finish before one of the jobs on this thread's stack has.
+#[cfg(feature = "futures")]
+pub(crate) fn needs_own_stack(cx: Cx<'_>, job: Key) -> bool {
+    Needs::all_of(cx, Target::Job(job)).is_stuck
 }

@@ -3,13 +3,21 @@
 //! While the background tier gets through any items, a job's turn is sure to come. So its graph is
 //! looked at only once the whole tier has stood still for long, and what is found there is shared.
 
+use framewise_trace::format::{SpanKind, WaitCall};
 use rustc_hash::FxHashSet;
 
+use super::needs::{Follow, Needs};
+use super::target::describe_wait;
 use crate::context::Cx;
 use crate::jobs::key::Key;
 use crate::jobs::route::Runner;
-use crate::jobs::state::{Phase, Tier};
+use crate::jobs::state::{Flags, Phase, Tier};
+use crate::pool::obligations::Target;
 use crate::pool::ready::Hints;
+use crate::{dispatch, graph};
+
+/// The most items that one poll runs for a future, which may yield for ever.
+const MOST_ITEMS_FOR_A_FUTURE: usize = 1024;
 
 /// How long one job's work has stood still.
 pub(crate) struct Standstill {
@@ -50,16 +58,55 @@ impl Standstill {
             return false;
         }
         self.obstacle = find_obstacle(cx, key);
+        if self
+            .obstacle
+            .take_if(|&mut job| is_future(cx, job))
+            .is_some()
+        {
+            self.polls = 0;
+            advance(cx, key);
+            return cx.core.slots.has_finished(key);
+        }
         self.obstacle.is_none()
     }
 }
 
-/// Whether `key`'s job is under way, is a signal, or is not for this thread to run.
+fn is_future(cx: Cx<'_>, key: Key) -> bool {
+    (cx.core.slots.state_of(key)).is_some_and(|state| state.has(Flags::FUTURE))
+}
+
+/// Runs what is ready of `key`'s job and of all that it needs. A future may come to await anything,
+/// so work with one in it is never waited for.
+#[cold]
+fn advance(cx: Cx<'_>, key: Key) {
+    let mut needs = Needs::of(cx, Target::Job(key));
+    let mut next = || {
+        let may_run = |state| cx.may_run(state);
+        let again = |needs: &mut Needs<'_>| {
+            needs
+                .discover(Follow::Forks)
+                .then(|| needs.claim(may_run))?
+        };
+        cx.try_sit()
+            .then(|| needs.claim(may_run).or_else(|| again(&mut needs)))?
+    };
+    let (wait, _) = describe_wait(cx, Target::Job(key), WaitCall::Deferred);
+    graph::offer_all_halves(cx);
+    dispatch::seated(cx, || {
+        let Some(first) = next() else { return };
+        cx.begin_span(SpanKind::Wait(wait));
+        let items = std::iter::once(first).chain(std::iter::from_fn(next));
+        (items.take(MOST_ITEMS_FOR_A_FUTURE)).for_each(|item| dispatch::run_now(cx, item));
+        cx.end_span(None);
+    });
+}
+
+/// Whether `key`'s job is under way, is a signal or a future, or is not for this thread to run.
 fn is_obstacle(cx: Cx<'_>, key: Key) -> bool {
     cx.core.slots.state_of(key).is_some_and(|state| {
         let is_untouched =
             state.is(Phase::Waiting) || (state.is(Phase::Ready) && state.count() == 0);
-        !(is_untouched && cx.may_run(state))
+        state.has(Flags::FUTURE) || !(is_untouched && cx.may_run(state))
     })
 }
 

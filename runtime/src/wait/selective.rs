@@ -5,14 +5,16 @@
 use framewise_trace::format::WaitCall;
 
 use super::cycles::break_cycle;
+use super::mail::{run_mail, run_needed_mail};
 use super::needs::{Follow, Needs};
 use super::sleep::sleep_published;
 use super::target::Stuck;
 use crate::context::{Cx, Spin};
 use crate::dispatch::{self, Item};
-use crate::jobs::state::PRIORITIES;
+use crate::jobs::state::{Flags, PRIORITIES, Phase, State};
 use crate::pool::background::BackgroundAwaited;
 use crate::pool::obligations::{Obligation, Target};
+use crate::pool::ready::Hints;
 use crate::{Priority, graph};
 
 pub(crate) struct Waiter<'a> {
@@ -77,6 +79,15 @@ impl<'a> Waiter<'a> {
     /// Whether the wait may end before its target has. Those that lend borrows may not.
     pub(super) fn can_fail(&self) -> bool {
         !self.is_fork() && self.call != WaitCall::Scope
+    }
+
+    /// Whether there is frame mail that it should run though it does not need it (M2). That could
+    /// want a lock that a job or a loop holds, so those run it only when `all` that they need holds
+    /// something that may be waiting for mail unseen: a signal or a future.
+    pub(super) fn runs_frame_mail<'n>(&self, all: impl FnOnce() -> Needs<'n>) -> bool {
+        let is_opaque = |(_, state): (_, State)| state.is(Phase::Unset) || state.has(Flags::FUTURE);
+        self.cx.unread_mail() & Hints::FRAME_ITEMS != 0
+            && (!(self.is_fork() || self.cx.is_in_job()) || all().unfinished().any(is_opaque))
     }
 
     /// A thread's own loop is the one thing that it may run with no seat (J7).
@@ -147,6 +158,10 @@ impl<'a> Waiter<'a> {
 
         let item = stranded.and_then(|key| dispatch::claim_job(cx, key, |_| true));
         item.into_iter().for_each(|item| self.run(item));
+        run_needed_mail(cx, self.target);
+        if self.runs_frame_mail(|| Needs::all_of(cx, self.target)) {
+            run_mail(cx, Hints::FRAME_ITEMS, Some(self.target));
+        }
         Ok(())
     }
 }

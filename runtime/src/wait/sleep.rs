@@ -1,11 +1,12 @@
 //! How a selective waiter sleeps when it has nothing to run, and what becomes of its seat (W3).
 
 use super::cycles::{is_in_cycle, may_break_cycles};
+use super::mail::{needs_own_mail, rouse_owners};
 use super::needs::{Follow, Needs, watch_end};
 use super::selective::Waiter;
 use crate::context::Cx;
 use crate::jobs::key::Key;
-use crate::jobs::route::Runner;
+use crate::jobs::route::{Route, Runner};
 use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::pool::continuers::Line;
 use crate::pool::obligations::Target;
@@ -68,12 +69,15 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
         // This wait has closed a cycle that only another waiter can break.
         pool.rouse_all_but(Interest::Cycles, Some(me));
     }
-    drop(all);
+    rouse_owners(cx, &all);
+    let has_frame_mail = waiter.runs_frame_mail(|| all);
     let awaits_seat =
         || wants_seat && pool.vacancies(SeatKind::Helper) == 0 && !own_is_ready(waiter);
     let goes_on = graph::has_reached(cx, waiter.target)
         || breaks_cycle
         || stranded.is_some()
+        || has_frame_mail
+        || needs_own_mail(cx, waiter.target)
         // A job that it needs is ready, and it has a seat to run it on or needs none.
         || (needs.any_ready(may_run) && !awaits_seat())
         // A job that it needs has forked, or a scope has got a new job.
@@ -145,7 +149,9 @@ fn share_out_stranded(cx: Cx<'_>, all: &Needs<'_>) -> Option<Key> {
             .map(|(key, _)| key);
     }
     let strand = |&(key, state): &(Key, State)| {
-        !cx.may_run(state) && cx.core.slots.get(key.index()).strand(key)
+        !cx.may_run(state)
+            && state.route() != Route::Mail
+            && cx.core.slots.get(key.index()).strand(key)
     };
     if ready.filter(strand).count() > 0 {
         handshake();

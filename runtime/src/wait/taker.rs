@@ -2,6 +2,7 @@
 
 use framewise_trace::format::WaitCall;
 
+use super::mail::{needs_own_mail, run_mail, run_needed_mail};
 use super::needs::{Follow, Needs, watch_end};
 use crate::Priority;
 use crate::context::{Cx, Spin};
@@ -9,9 +10,14 @@ use crate::dispatch::{self, Next, Tiers};
 use crate::graph::{self, Settling};
 use crate::jobs::state::{State, Tier};
 use crate::pool::obligations::Target;
+use crate::pool::ready::Hints;
 use crate::pool::seat::SeatKind;
 use crate::pool::sleepers::{Interest, Interests};
 use crate::sync::handshake;
+
+/// After this many polls of futures, and each time that has doubled, a wait that has not slept
+/// looks for background mail that it needs. Futures that keep yielding would never let it sleep.
+const POLLS_BEFORE_A_SEARCH: u32 = 64;
 
 /// Uses a helper seat for one thing, if there is a seat and something to use it for.
 pub(crate) fn help(cx: Settling<'_>, tiers: Tiers) -> bool {
@@ -35,8 +41,17 @@ pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, pr
     let mut needs: Option<Needs<'_>> = None;
     let mut background_awaited = None;
     let mut spin = Spin::default();
+    let (polls_before, mut search_at) = (cx.local.polls.get(), POLLS_BEFORE_A_SEARCH);
     while !graph::has_reached(*cx, target) {
-        // `wait` runs nothing, unless nobody else would.
+        if cx.local.polls.get().wrapping_sub(polls_before) >= search_at {
+            search_at = search_at.saturating_mul(2);
+            run_needed_mail(*cx, target);
+        }
+        let ran_mail = run_mail(*cx, Hints::FRAME_ITEMS, Some(target));
+        if graph::has_reached(*cx, target) {
+            break;
+        }
+        // `wait` runs nothing but mail, unless nobody else would.
         let takes = (call != WaitCall::Wait || !core.pool.has_workers()).then(|| tiers.now(core));
         let guarded = takes == Some(Tiers::FrameOnly);
         if takes.is_some_and(|tiers| help(cx, tiers)) {
@@ -52,25 +67,34 @@ pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, pr
         {
             // The guard still lets through what the target needs (G1).
             dispatch::run(cx, item);
+        } else if ran_mail {
+            spin = Spin::default();
         } else if !spin.pause(core) {
             if guarded || core.pool.limits().idle_workers > 0 {
                 let needs = needs.get_or_insert_with(|| Needs::of(*cx, target));
                 needs.discover(Follow::Forks);
                 background_awaited = background_awaited.or_else(|| needs.await_background());
             }
+            let mut needs_mail = false;
             sleep_as_taker(*cx, takes, Interests::of(Interest::Jobs), |can_sit| {
                 watch_end(*cx, target);
                 needs
                     .as_ref()
                     .inspect(|needs| needs.watch(|state| state.tier() == Tier::Background));
                 handshake();
+                needs_mail = needs_own_mail(*cx, target);
                 graph::has_reached(*cx, target)
+                    || needs_mail
+                    || cx.unread_mail() & Hints::FRAME_ITEMS != 0
                     || (takes.is_none() && !core.pool.has_workers())
                     || needs.as_mut().is_some_and(|needs| {
                         (guarded && can_sit && needs.any_ready(is_needed_background))
                             || needs.discover(Follow::Forks)
                     })
             });
+            if needs_mail {
+                run_needed_mail(*cx, target);
+            }
             spin = Spin::default();
         }
     }

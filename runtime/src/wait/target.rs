@@ -62,7 +62,7 @@ fn wait_recorded(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck
 }
 
 /// Also returns whether the target only stands for other jobs.
-fn describe_wait(cx: Cx<'_>, target: Target, call: WaitCall) -> (Wait, bool) {
+pub(super) fn describe_wait(cx: Cx<'_>, target: Target, call: WaitCall) -> (Wait, bool) {
     let mut wait = Wait {
         call,
         target: None,
@@ -79,7 +79,10 @@ fn describe_wait(cx: Cx<'_>, target: Target, call: WaitCall) -> (Wait, bool) {
     if slot.still_holds(key) {
         (wait.priority, wait.target_site) = (state.priority(), site.map(|site| site.id()));
     }
-    (wait, state.has(Flags::BODILESS) && state.is(Phase::Waiting))
+    (
+        wait,
+        state.has(Flags::BODILESS) && (state.is(Phase::Waiting) || state.has(Flags::FUTURE)),
+    )
 }
 
 fn ended_by(cx: Cx<'_>, target: Target, is_combined: bool) -> Option<JobId> {

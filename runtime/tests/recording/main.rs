@@ -16,6 +16,7 @@ mod pacing;
 mod rings;
 mod rotation;
 mod saving;
+mod spans;
 mod streaming;
 mod support;
 mod waits;

@@ -372,6 +372,8 @@ pub enum MarkKind {
     DeferredReady(JobId, SiteId),
     /// The backlog was this many items.
     Backlog(u32),
+    /// This job became ready in the mailbox of this name, for only this thread to run.
+    Posted(JobId, SiteId, ThreadId),
 }
 
 /// Why a job failed.

@@ -208,6 +208,7 @@ fn site_of(event: &Event) -> Option<SiteId> {
             | MarkKind::Failed(_, site, _)
             | MarkKind::CancelAsked(_, site)
             | MarkKind::SignalSet(_, site)
+            | MarkKind::Posted(_, site, _)
             | MarkKind::DeferredReady(_, site) => Some(site),
             _ => None,
         },

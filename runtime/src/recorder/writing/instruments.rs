@@ -32,8 +32,11 @@ impl Recorder {
     /// Times a stretch of the engine's own code, on any thread.
     #[track_caller]
     pub fn timer(&self, name: impl Into<Name>) -> Timer {
-        let site = self.site(name.into(), Location::caller());
-        self.begin_timer(SpanKind::Timer(site.id()))
+        self.timer_at(name.into(), Location::caller())
+    }
+
+    pub(crate) fn timer_at(&self, name: Name, at: &'static Location<'static>) -> Timer {
+        self.begin_timer(SpanKind::Timer(self.site(name, at).id()))
     }
 
     /// Marks a wait for something outside the scheduler, such as a GPU fence, so that a
@@ -108,6 +111,11 @@ impl Counter {
             log.count(amount, self.recorder.now());
         }
     }
+}
+
+impl Timer {
+    /// One that records nothing.
+    pub(crate) const IDLE: Timer = Timer { running: None };
 }
 
 impl Drop for Timer {

@@ -1,0 +1,74 @@
+//! A future between two polls: suspending it and waking it (rules F).
+//!
+//! A future is one job, and keeps its slot from its first poll to its last. So a wake needs no slot
+//! and makes no room: it only queues the job again, and can never run one.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::ready::{count_ready, offer_again};
+use crate::context::Cx;
+use crate::jobs::key::Key;
+use crate::jobs::slot::Slot;
+use crate::jobs::state::{Flags, State};
+use crate::jobs::transitions::Suspended;
+use crate::recorder::{Releaser, Ticks};
+use crate::sync::handshake_after_rmw;
+use crate::unwind::discard;
+
+/// Puts down a future whose poll ended `at` that time, and was not its last.
+pub(crate) fn suspend(cx: Cx<'_>, slot: &Slot, key: Key, at: Ticks) {
+    cx.local.polls.update(|polls| polls.wrapping_add(1));
+    match slot.suspend() {
+        // It goes to the back of the shared queue, so that a future that yields does give way.
+        Suspended::Woken => requeue(cx, key, (at, Releaser::parent(key.id())), false),
+        // It may have begun to await other jobs, which its waiters then need too.
+        Suspended::Asleep(state) => rouse_watchers(cx, slot, state),
+    }
+    // Either a shutdown finds the future asleep, or this sees the shutdown.
+    handshake_after_rmw();
+    if cx.core.is_shutting_down() && slot.cancel(key) {
+        wake(cx, key);
+    }
+}
+
+/// Has `key`'s future polled again, unless it has finished.
+pub(crate) fn wake(cx: Cx<'_>, key: Key) {
+    if cx.core.slots.get(key.index()).wake(key) {
+        requeue(cx, key, (cx.recorded_time(), waker(cx)), cx.is_in_job());
+    }
+}
+
+/// What the trace gives as the reason for a wake.
+pub(crate) fn waker(cx: Cx<'_>) -> Releaser {
+    cx.local
+        .waking_for
+        .get()
+        .unwrap_or_else(|| cx.as_releaser())
+}
+
+/// For a future that the caller holds, between two polls.
+fn requeue(cx: Cx<'_>, key: Key, (at, by): (Ticks, Releaser), local: bool) {
+    let slot = cx.core.slots.get(key.index());
+    slot.set_release(at, by);
+    count_ready(cx, slot, slot.state());
+    let state = slot.ready_again();
+    offer_again(cx, key, state, local);
+    rouse_watchers(cx, slot, state);
+}
+
+fn rouse_watchers(cx: Cx<'_>, slot: &Slot, state: State) {
+    if state.has(Flags::WATCHED) && !slot.work_watchers.is_empty() {
+        cx.core.pool.rouse_watchers(&slot.work_watchers);
+    }
+}
+
+/// Wakes the futures that await `key`'s job, which has just been finished `by` that.
+#[cold]
+pub(super) fn wake_awaiters(cx: Cx<'_>, key: Key, by: Releaser) {
+    let outer = cx.local.waking_for.replace(Some(by));
+    while let Some(waker) = cx.core.awaits.take_waker(key) {
+        // Another executor's waker may panic, and that is no fault of this job's.
+        discard(catch_unwind(AssertUnwindSafe(|| waker.wake())));
+    }
+    cx.local.waking_for.set(outer);
+}

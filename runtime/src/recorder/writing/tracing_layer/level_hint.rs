@@ -1,0 +1,61 @@
+//! Whether the layer may tell `tracing` the finest level that it wants.
+//!
+//! The process's level is the finest of the layers' hints, and a layer that gives none is treated
+//! in two ways. Beside a layer with a filter of its own it counts as `TRACE`, which turns on every
+//! `trace!` in the process. Anywhere else it counts for nothing, so that a hint of ours would
+//! silence that layer. So this one gives a hint only beside filtered layers.
+
+use std::any::TypeId;
+use std::sync::OnceLock;
+
+use tracing_core::metadata::Kind;
+use tracing_core::{Callsite, Dispatch, Interest, Level, Metadata, Subscriber, metadata};
+use tracing_subscriber::Registry;
+
+#[derive(Clone, Default)]
+pub(super) struct LevelHint {
+    below_wants_everything: bool,
+    beside_filtered_layers: OnceLock<bool>,
+}
+
+impl LevelHint {
+    pub(super) fn above<S: Subscriber>(below: &S) -> Self {
+        let has_layers = TypeId::of::<S>() != TypeId::of::<Registry>();
+        Self {
+            below_wants_everything: has_layers && below.max_level_hint().is_none(),
+            beside_filtered_layers: OnceLock::new(),
+        }
+    }
+
+    /// Layers above this one show only in what the whole subscriber says of a `TRACE` event:
+    /// "always" if nothing filters it, "never" if a global filter does, and "sometimes" if some
+    /// layers turn it down.
+    pub(super) fn look_at(&self, subscriber: &Dispatch) {
+        let ask = || subscriber.register_callsite(&PROBE).is_sometimes();
+        self.beside_filtered_layers.get_or_init(ask);
+    }
+
+    pub(super) fn is_safe(&self) -> bool {
+        !self.below_wants_everything && self.beside_filtered_layers.get() == Some(&true)
+    }
+}
+
+struct Probe;
+
+static PROBE_SITE: Probe = Probe;
+static PROBE: Metadata<'static> = metadata! {
+    name: "probe",
+    target: module_path!(),
+    level: Level::TRACE,
+    fields: &[],
+    callsite: &PROBE_SITE,
+    kind: Kind::EVENT,
+};
+
+impl Callsite for Probe {
+    fn set_interest(&self, _: Interest) {}
+
+    fn metadata(&self) -> &Metadata<'_> {
+        &PROBE
+    }
+}
