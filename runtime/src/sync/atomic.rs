@@ -90,13 +90,17 @@ impl Word {
         self.trails[thread.ilog2() as usize].get_or_init(Trail::default)
     }
 
+    fn load_newest(&self, order: Ordering) -> u64 {
+        let read = self.atomic.compare_exchange(NEVER_HELD, 0, order, order);
+        read.unwrap_err()
+    }
+
     fn load(&self, order: Ordering) -> u64 {
         let me = this_thread();
         self.trail(me).visit();
         let may_be_stale = self.newest.lock().seen_by & me == 0;
         let value = if may_be_stale && STALE_LOADS_LEFT.get() == 0 {
-            let read = self.atomic.compare_exchange(NEVER_HELD, 0, order, order);
-            read.unwrap_err()
+            self.load_newest(order)
         } else {
             self.atomic.load(order)
         };
@@ -105,9 +109,11 @@ impl Word {
         if value == newest.value {
             newest.seen_by |= me;
         } else if newest.seen_by & me != 0 {
-            // The case that `store` guards against, where the update came while it was preempted.
+            // The case that `store` guards against, where the update came while it was preempted;
+            // or it had read an old value that equals the newest. So it must acquire the newest yet.
             loom::skip_branch();
-            return newest.value;
+            drop(newest);
+            return self.load_newest(order);
         } else if let Some(left) = STALE_LOADS_LEFT.get().checked_sub(1) {
             STALE_LOADS_LEFT.set(left);
         } else {
