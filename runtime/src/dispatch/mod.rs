@@ -5,6 +5,7 @@ mod claim;
 mod mail;
 mod run;
 mod run_here;
+mod slow_steal;
 mod take;
 
 pub(crate) use aside::{

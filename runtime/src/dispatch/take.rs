@@ -4,6 +4,7 @@ use framewise_trace::format::Source;
 
 use super::claim::{Item, claim_entry};
 use super::run::{run, run_inline};
+use super::slow_steal::watch_steal;
 use crate::Priority;
 use crate::context::{Core, Cx};
 use crate::graph::{self, Settling};
@@ -197,6 +198,7 @@ fn pop(cx: Cx<'_>, seat: &HeldSeat<'_>, priority: Priority) -> Option<(Entry, So
         seat,
         kind: cx.local.seat_kind,
         at_hand: &cx.local.unsettled.at_hand,
+        watch: move |priority, steal: &mut dyn FnMut()| watch_steal(cx, priority, steal),
     };
     cx.core.pool.pop(taker, priority, &cx.core.slots)
 }

@@ -13,7 +13,7 @@ use crate::jobs::key::{Entry, Key};
 use crate::jobs::route::SharedQueue;
 use crate::jobs::state::{State, Tier};
 use crate::jobs::store::SlotStore;
-use crate::sync::deque::{Steal, Stealer};
+use crate::sync::deque::Stealer;
 
 /// Every so many items in a row of a seat's own, the shared queue goes first.
 const SHARED_FIRST_EVERY: u32 = 32;
@@ -55,11 +55,16 @@ impl AtHand {
 
 /// A seated thread that is looking for an entry.
 #[derive(Clone, Copy)]
-pub(crate) struct Taker<'a> {
+pub(crate) struct Taker<'a, W> {
     pub(crate) seat: &'a HeldSeat<'a>,
     pub(crate) kind: SeatKind,
     pub(crate) at_hand: &'a AtHand,
+    pub(crate) watch: W,
 }
+
+/// Calls its argument, which is a steal. That may run other libraries' code, and so take long.
+pub(crate) trait StealWatch: Fn(Priority, &mut dyn FnMut()) + Copy {}
+impl<W: Fn(Priority, &mut dyn FnMut()) + Copy> StealWatch for W {}
 
 impl HeldSeat<'_> {
     /// How many frame items the seat has taken, modulo 256.
@@ -93,7 +98,7 @@ impl Pool {
     #[inline(always)]
     pub(crate) fn pop(
         &self,
-        taker: Taker<'_>,
+        taker: Taker<'_, impl StealWatch>,
         priority: Priority,
         slots: &SlotStore,
     ) -> Option<(Entry, Source)> {
@@ -102,14 +107,14 @@ impl Pool {
         }
         match self.pop_shared(taker.seat, taker.kind, priority, slots) {
             Some(entry) => Some((entry, Source::Shared)),
-            None => self.steal(taker.seat, priority),
+            None => self.steal(taker.seat, priority, taker.watch),
         }
     }
 
     #[inline(always)]
     fn pop_own(
         &self,
-        taker: Taker<'_>,
+        taker: Taker<'_, impl StealWatch>,
         priority: Priority,
         slots: &SlotStore,
     ) -> Option<(Entry, Source)> {
@@ -121,7 +126,8 @@ impl Pool {
         let streak = own.own_streak.get().wrapping_add(1);
         own.own_streak.set(streak);
         if streak.is_multiple_of(SHARED_FIRST_EVERY)
-            && let Some(found) = self.pop_neglected(taker.seat, taker.kind, priority, slots)
+            && let Some(found) =
+                self.pop_neglected(taker.seat, taker.kind, priority, slots, taker.watch)
         {
             return Some(found);
         }
@@ -140,6 +146,7 @@ impl Pool {
         kind: SeatKind,
         priority: Priority,
         slots: &SlotStore,
+        watch: impl StealWatch,
     ) -> Option<(Entry, Source)> {
         let oldest_end = self.seats.stealer(seat.index().into(), priority as usize);
         if seat
@@ -147,7 +154,7 @@ impl Pool {
             .own_streak
             .get()
             .is_multiple_of(OLDEST_FIRST_EVERY)
-            && let Some(oldest) = steal_from(oldest_end)
+            && let Some(oldest) = steal_from(oldest_end, priority, watch)
         {
             return Some((oldest, Source::Own));
         }
@@ -229,7 +236,12 @@ impl Pool {
     }
 
     #[inline(never)]
-    fn steal(&self, seat: &HeldSeat<'_>, priority: Priority) -> Option<(Entry, Source)> {
+    fn steal(
+        &self,
+        seat: &HeldSeat<'_>,
+        priority: Priority,
+        watch: impl StealWatch,
+    ) -> Option<(Entry, Source)> {
         let (seats, at) = (&self.seats, priority as usize);
         let first = usize::from(seat.owned().victim.get());
         let mut victims = (first..seats.len())
@@ -239,7 +251,7 @@ impl Pool {
             let found = match seats.inbox(victim, at).steal() {
                 Some(entry) => (entry, Source::Shared),
                 None => (
-                    steal_from(seats.stealer(victim, at))?,
+                    steal_from(seats.stealer(victim, at), priority, watch)?,
                     Source::Stolen(victim as u16),
                 ),
             };
@@ -265,11 +277,14 @@ impl Pool {
 }
 
 #[inline]
-fn steal_from(stealer: &Stealer<Entry>) -> Option<Entry> {
-    while !stealer.is_empty() {
-        if let Steal::Success(entry) = stealer.steal() {
-            return Some(entry);
-        }
+fn steal_from(
+    stealer: &Stealer<Entry>,
+    priority: Priority,
+    watch: impl StealWatch,
+) -> Option<Entry> {
+    let mut stolen = None;
+    while stolen.is_none() && !stealer.is_empty() {
+        watch(priority, &mut || stolen = stealer.steal().success());
     }
-    None
+    stolen
 }

@@ -47,3 +47,6 @@ pub const VERSION: u16 = 1;
 
 /// The name that the recorder gives to whatever is named after its limit on names is reached.
 pub const TOO_MANY_NAMES: &str = "(too many names)";
+
+/// The name of an item that is no job: a steal that ran destructors left with crossbeam-epoch.
+pub const EPOCH_DESTRUCTORS: &str = "(crossbeam-epoch destructors)";

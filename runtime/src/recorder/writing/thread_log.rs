@@ -21,7 +21,7 @@ use crate::recorder::storage::record::{Amount, ItemStart, LogLine, Note, Record}
 use crate::recorder::storage::rows::Words;
 use crate::recorder::storage::track::Track;
 use crate::recorder::time::clock::{Clock, Ticks};
-use crate::recorder::time::usage::Totals;
+use crate::recorder::time::usage::{Totals, cpu_time};
 
 /// A sample takes two system calls, so this keeps their cost well under 1% of a busy thread.
 const USAGE_INTERVAL: Duration = Duration::from_micros(400);
@@ -164,6 +164,23 @@ impl Writer {
     #[inline]
     pub(crate) fn samples_at(&self, now: Ticks) -> bool {
         now >= self.next_sample.get()
+    }
+
+    /// False if the thread is known to have had less than `time` on a core since its last sample.
+    pub(crate) fn may_have_computed(&self, time: Ticks) -> bool {
+        let sampled = self
+            .usage
+            .get()
+            .cpu
+            .saturating_sub(self.inherited_usage.cpu);
+        cpu_time().is_none_or(|cpu| cpu.saturating_sub(sampled) >= time)
+    }
+
+    /// Begins an item that is over already. It takes no sample, which would be dated wrongly.
+    pub(crate) fn begin_item_late(&self, start: Ticks, item: ItemStart) {
+        let next_sample = self.next_sample.replace(Ticks::MAX);
+        self.begin_item(start, || item);
+        self.next_sample.set(next_sample);
     }
 
     /// `describe` is called after the rare steps, so that what it gives goes from registers to the ring.

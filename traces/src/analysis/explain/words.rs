@@ -226,7 +226,12 @@ fn lost_patience(trace: &Trace, charge: &Charge) -> bool {
 pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: &Charge) -> String {
     let has_name = charge.site.is_some();
     let (settings, cores) = (&trace.header().settings, trace.header().hardware.cores);
+    let is_named = |name| charge.site.is_some_and(|site| trace.name(site) == name);
     let text = match kind {
+        CauseKind::SlowJob if is_named(crate::format::EPOCH_DESTRUCTORS) => {
+            "Another library has left a value with a slow destructor to crossbeam-epoch, which runs \
+             it on any thread that steals work. Have that value send its contents to a background job."
+        }
         CauseKind::SlowJob => {
             "Split it into a parallel job, spread it over frames, or move it to the Background tier."
         }
