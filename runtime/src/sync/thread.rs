@@ -90,3 +90,7 @@ impl<T> JoinHandle<T> {
         self.handle.join()
     }
 }
+
+pub(crate) fn yield_now() {
+    loom::thread::yield_now();
+}
