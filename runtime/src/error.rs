@@ -45,6 +45,14 @@ pub enum JobError {
     /// The handle, or one that the job depends on, came from another scheduler.
     #[non_exhaustive]
     ForeignHandle {},
+    /// The wait was given up to free its thread: jobs that wait held all that
+    /// [`emergency_threads`](crate::Builder::emergency_threads) or the OS allow, while others stood
+    /// ready. The job itself has not failed.
+    #[non_exhaustive]
+    OutOfThreads {
+        /// The name of the job that was waited for.
+        job: &'static str,
+    },
 }
 
 impl JobError {
@@ -72,6 +80,11 @@ impl fmt::Display for JobError {
             Self::Deadlock { job } => write!(
                 f,
                 "waiting for job \"{job}\" would deadlock: it needs a job that this wait holds up"
+            ),
+            Self::OutOfThreads { job } => write!(
+                f,
+                "the wait for job \"{job}\" was given up: waiting jobs hold every thread that \
+                 `max_threads` and `emergency_threads` allow"
             ),
             Self::Expired {} => f.write_str("a job may have failed, too long ago to say why"),
             Self::ForeignHandle {} => f.write_str("a job handle came from another scheduler"),

@@ -52,9 +52,14 @@ impl Builder {
     /// Adds seats whose threads run only background jobs, at the lowest OS priority, so that the
     /// kernel preempts work that cannot be split. The default is 0.
     ///
-    /// Ordinary workers then leave the background tier to them, unless someone waits for it or no
-    /// background item has finished for a second. Such a job can be paused for long, so it should
-    /// hold no lock that a frame needs.
+    /// Ordinary workers then leave the background tier to them, unless someone waits for it or they
+    /// have finished nothing for a second. Such a job can be paused for long, so it should hold no
+    /// lock that a frame needs.
+    ///
+    /// # Warning: what a background job starts inherits its priority
+    /// On Linux, a thread or process that is started from an idle worker has idle priority for life,
+    /// and an ordinary user cannot raise it again. That includes the pool that a library starts on
+    /// first use, such as rayon's or tokio's. Start those beforehand, or from a frame-tier job.
     pub fn idle_workers(mut self, count: usize) -> Self {
         self.idle_workers = count;
         self
@@ -70,8 +75,22 @@ impl Builder {
 
     /// The limit on workers plus the stand-ins that replace those that block or wait. The default
     /// is 64, or twice the workers if that is more. It may equal `workers`.
+    ///
+    /// It gives way to [`emergency_threads`](Self::emergency_threads) rather than let the game hang.
     pub fn max_threads(mut self, count: usize) -> Self {
         self.max_threads = Some(count);
+        self
+    }
+
+    /// How many threads may be started beyond [`max_threads`](Self::max_threads), up to 8,192. The
+    /// default is 4,096.
+    ///
+    /// They start only when jobs that wait or block hold every thread, and others have stood ready
+    /// for 250 ms or more: one of those may be what they are waiting for. That is
+    /// [reported](crate::RecorderReport::PastThreadCap). After five seconds at this limit too, waits
+    /// fail with [`JobError::OutOfThreads`](crate::JobError::OutOfThreads).
+    pub fn emergency_threads(mut self, count: usize) -> Self {
+        self.threads.emergency_threads = Some(count);
         self
     }
 
@@ -106,7 +125,10 @@ impl Builder {
     }
 
     /// Calls `hook` on each of the scheduler's threads before it runs a job: to pin it to a core,
-    /// say. A panic in it fails [`build`](Self::build); a stand-in that starts later carries on.
+    /// say. A stand-in begins with the cores of all the workers, and hands its seat back to a worker
+    /// as soon as one is free.
+    ///
+    /// A panic in it fails [`build`](Self::build); a stand-in that starts later carries on.
     pub fn on_thread_start(mut self, hook: impl Fn(&ThreadInfo) + Send + Sync + 'static) -> Self {
         self.threads.on_start = Some(Arc::new(hook));
         self
@@ -149,6 +171,11 @@ impl Builder {
             within("idle_workers", self.idle_workers, 0..=MOST_SEATS_OF_A_KIND)?;
         settings.capacity = within("capacity", self.capacity.unwrap_or(16_384), 1..=MOST_JOBS)?;
         settings.max_threads = within("max_threads", max_threads, workers..=MOST_THREADS)?;
+        within(
+            "emergency_threads",
+            self.threads.emergency_threads.unwrap_or(0),
+            0..=MOST_THREADS,
+        )?;
         settings.frame_guard = self.frame_guard;
         let problem = |name, problem: &str| {
             Err(BuildError::Setting {

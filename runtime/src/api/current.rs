@@ -7,7 +7,7 @@ use super::job_loops::part_length;
 use super::schedulers::global;
 use super::source::sealed::Elements;
 use crate::context::with_current;
-use crate::{Name, Source, Spawner, Timer, drivers};
+use crate::{Name, Source, Spawner, Timer, dispatch, drivers};
 
 /// The scheduler of the running job, or else the [global](crate::Builder::global) one, for library
 /// code that was not handed one.
@@ -56,7 +56,7 @@ pub fn current_seat() -> Option<usize> {
 /// ```
 pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
     with_current(|active| match active {
-        Some(active) => drivers::blocking(active.cx(), active, f),
+        Some(active) => dispatch::blocking(active, f),
         None => f(),
     })
 }

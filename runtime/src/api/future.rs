@@ -12,7 +12,6 @@ use super::schedulers;
 use crate::context::Core;
 use crate::drivers::{self, Awaiting};
 use crate::jobs::promise::Promise;
-use crate::wait::Stuck;
 use crate::{JobBuilder, JobError, JobHandle, Mailbox, Signal, Spawner, Task, graph};
 
 impl<'job> JobBuilder<'_, 'job> {
@@ -98,7 +97,7 @@ impl Spawner {
         let poll = |context: &mut Context<'_>| future.as_mut().poll(context);
         match (self.core).with_cx(|cx| drivers::block_on(cx, &options.describe(cx), poll)) {
             Ok(output) => output,
-            Err(Stuck) => panic!("{}", JobError::Deadlock { job: "block_on" }),
+            Err(stuck) => panic!("{}", stuck.error("block_on")),
         }
     }
 }
@@ -112,7 +111,7 @@ fn poll_job(
 ) -> Poll<Result<(), JobError>> {
     let name = || core.with_cx(|cx| graph::name_of(cx, job.key()));
     drivers::poll_job(core, job.key(), context.waker(), awaiting)
-        .map_err(|Stuck| JobError::Deadlock { job: name() })
+        .map_err(|stuck| stuck.error(name()))
 }
 
 /// Gives what [`Task::complete`] would, on any executor. Dropping it lets the job run on.

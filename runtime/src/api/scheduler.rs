@@ -10,7 +10,11 @@ use crate::{Builder, Spawner, drivers};
 /// A pool of threads that runs jobs. All that can be done with it is on [`Spawner`].
 ///
 /// Dropping it finishes every job that can run, in both tiers, and joins every thread. Dropped
-/// inside one of its own jobs, it does the same a moment later, without waiting.
+/// inside one of its own jobs, it does the same a moment later, without waiting. Dropped by a panic,
+/// it [cancels](Self::shutdown_cancelling), and waits for three seconds at most.
+///
+/// The child of a `fork` has none of its threads, so there any use of a scheduler with workers
+/// panics. The child can drop it, and build its own.
 pub struct Scheduler {
     spawner: Spawner,
     _leases: Box<[Arc<Lease>]>,
@@ -30,15 +34,21 @@ impl Scheduler {
     }
 
     /// The same as dropping it. Jobs behind a [`Signal`](crate::Signal) that is still unset are left
-    /// for a [`Spawner`] to complete.
+    /// for a [`Spawner`] to complete. A signal that a job is waiting for is cancelled, once nothing
+    /// but waits has been left for five seconds.
     pub fn shutdown(self) {}
 
     /// Shuts down without finishing background work, as a game does on quitting.
     ///
     /// Frame jobs still finish. Every background job and every unset signal is cancelled, as by
-    /// [`Spawner::cancel`], and so is any background job scheduled from now on.
+    /// [`Spawner::cancel`], and so is any background job or signal made from now on.
+    ///
+    /// Where the OS will not give [idle workers](Builder::idle_workers) an ordinary priority again,
+    /// as Linux for an ordinary user, a job that is computing on one is left behind after a second.
     pub fn shutdown_cancelling(self) {
-        self.core.with_cx(drivers::cancel_for_shutdown);
+        if !self.core.is_orphaned() {
+            self.core.with_cx(drivers::cancel_for_shutdown);
+        }
     }
 }
 
@@ -61,7 +71,10 @@ impl fmt::Debug for Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        self.core.with_cx(drivers::shut_down);
+        // A forked child has no threads to end, and must leave its parent's work and files alone.
+        if !self.core.is_orphaned() {
+            self.core.with_cx(drivers::shut_down);
+        }
         super::schedulers::end_as_global(&self.core);
     }
 }

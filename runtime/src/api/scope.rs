@@ -117,7 +117,11 @@ impl Spawner {
             let result = catch_unwind(AssertUnwindSafe(|| f(&scope)));
             let result = result.map_err(|payload| group.keep_panic(Collected::default(), payload));
             // The wait for a scope cannot fail: it skips the jobs that are stuck.
-            while wait::until(cx, Target::Scope(key), WaitCall::Scope).is_err() {}
+            let wait = || while wait::until(cx, Target::Scope(key), WaitCall::Scope).is_err() {};
+            match result {
+                Ok(_) => wait(),
+                Err(()) => wait::while_unwinding(cx, wait),
+            }
 
             drop(forking);
             let mut panics = group.close();

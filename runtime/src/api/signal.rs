@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::jobs::key::Key;
 use crate::jobs::transitions::Held;
+use crate::sync::handshake;
 use crate::{JobHandle, Name, Spawner, graph};
 
 /// A handle that outside code finishes: a GPU fence, an I/O callback, the main thread. Jobs can
@@ -30,9 +31,15 @@ impl Spawner {
     #[track_caller]
     pub fn signal(&self, name: impl Into<Name>) -> Signal {
         let options = self.job(name).options;
-        let key = self
-            .core
-            .with_cx(|cx| graph::submit_held(cx, &options.describe(cx), Held::Signal));
+        let key = self.core.with_cx(|cx| {
+            let key = graph::submit_held(cx, &options.describe(cx), Held::Signal);
+            // Either a cancelling shutdown finds this signal, or it is seen here.
+            handshake();
+            if cx.core.is_cancelling() {
+                graph::finish_signal(cx, key, false);
+            }
+            key
+        });
         Signal {
             spawner: self.clone(),
             key,
@@ -56,7 +63,8 @@ impl Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        if !self.spawner.core.slots.has_finished(self.key) {
+        let core = &self.spawner.core;
+        if !core.slots.has_finished(self.key) && !core.is_orphaned() {
             self.spawner
                 .core
                 .with_cx(|cx| graph::finish_signal(cx, self.key, false));

@@ -169,6 +169,7 @@ impl Spawner {
 
     fn between_frames(&self) {
         self.core.slots.count_frame();
+        self.core.pool.deliver_reports();
     }
 
     /// Changes how long a frame may take before it counts as late.

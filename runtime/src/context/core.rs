@@ -17,13 +17,13 @@ use crate::jobs::state::{Flags, State, Tier};
 use crate::jobs::store::SlotStore;
 use crate::lock::Mutex;
 use crate::lockfree::Slab;
-use crate::pool::start::{NewThread, ThreadBody, ThreadConfig};
+use crate::pool::start::{NewThread, Post, ThreadBody, ThreadConfig};
 use crate::pool::{Limits, OTHER_THREADS, Pool};
 use crate::recorder::{Probe, Recorder, RecorderConfig, Ticks};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::uneven;
-use crate::{BuildError, JobError};
+use crate::{BuildError, JobError, Level, RecorderReport, os};
 
 pub(crate) struct Core {
     /// Tells this scheduler's handles from another's.
@@ -46,7 +46,9 @@ pub(crate) struct Core {
     pub(super) leases: Leases,
     /// Relaxed: a handshake follows each write and comes before each read.
     shutting_down: AtomicBool,
-    serve: fn(Cx<'_>),
+    serve: fn(Cx<'_>, Post),
+    /// The count of forks, and what it was when the scheduler was built.
+    forks: (&'static std::sync::atomic::AtomicU32, u32),
     this: Weak<Core>,
     _probe: Arc<CoreProbe>,
 }
@@ -57,7 +59,7 @@ impl Core {
         settings: Settings,
         threads: ThreadConfig,
         recorder: RecorderConfig,
-        serve: fn(Cx<'_>),
+        serve: fn(Cx<'_>, Post),
     ) -> Result<Arc<Core>, BuildError> {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
         let limits = Limits {
@@ -70,6 +72,7 @@ impl Core {
         if limits.workers > 0 {
             uneven::prepare();
         }
+        os::after_fork(super::local::forget_last);
         let probe = Arc::new(CoreProbe::default());
         let frame_guard = settings.frame_guard;
         let recorder = Recorder::start(
@@ -100,6 +103,7 @@ impl Core {
             leases: Leases::default(),
             shutting_down: AtomicBool::new(false),
             serve,
+            forks: (os::forks(), os::forks().load(Relaxed)),
             this: this.clone(),
             _probe: Arc::clone(&probe),
         });
@@ -134,9 +138,18 @@ impl Core {
         crate::sync::handshake();
     }
 
-    /// Cancels the background tier from now on.
+    /// Cancels the background tier and each new signal from now on.
     pub(crate) fn cancel_background(&self) {
         self.cancelling.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_cancelling(&self) -> bool {
+        self.cancelling.load(Relaxed)
+    }
+
+    /// Whether its workers were left behind in the parent of this process.
+    pub(crate) fn is_orphaned(&self) -> bool {
+        self.forks.0.load(Relaxed) != self.forks.1 && self.pool.has_workers()
     }
 
     #[inline]
@@ -162,15 +175,24 @@ impl Core {
 }
 
 impl ThreadBody for Core {
+    fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
     fn run(&self, thread: NewThread) {
-        let role = thread.role();
         // A thread's first use of the recorder sets its role, and the hook may log.
-        let _log = self.recorder.thread_log(role);
-        thread.between_hooks(|report_ready| {
-            self.with_pool_thread(role, |cx| {
+        let _log = self.recorder.thread_log(thread.role());
+        thread.between_hooks(&self.pool, |post, report_ready| {
+            self.with_pool_thread(post.role, |cx| {
                 report_ready();
-                (self.serve)(cx);
+                (self.serve)(cx, post);
             });
         });
+    }
+
+    fn report(&self, report: RecorderReport) {
+        self.recorder
+            .log(Level::Warn, format_args!("framewise: {report}"));
+        self.recorder.report(report);
     }
 }

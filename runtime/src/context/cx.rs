@@ -8,6 +8,7 @@ use super::core::Core;
 use super::local::Local;
 use crate::jobs::route::Runner;
 use crate::jobs::state::State;
+use crate::pool::census::Crew;
 use crate::pool::obligations::Obligations;
 use crate::pool::seat::{HeldSeat, SeatKind};
 use crate::recorder::Ticks;
@@ -69,13 +70,16 @@ impl<'a> Cx<'a> {
             .is_some()
     }
 
-    /// Sits down on the seat that the thread was granted while it stood in line. Returns its index.
-    pub(crate) fn sit_as_granted(self) -> u16 {
-        let seat = self.core.pool.pick_up_seat(self.local.index);
-        let seat = seat.expect("a thread in line wakes only with a seat");
+    /// Sits down on the seat that the thread was granted while it slept, if any. Returns its index.
+    pub(crate) fn sit_as_granted(self) -> Option<u16> {
+        let seat = self.core.pool.pick_up_seat(self.local.index)?;
         let index = seat.index();
         self.sit(seat);
-        index
+        Some(index)
+    }
+
+    pub(crate) fn crew(self) -> Crew {
+        Crew::of(self.local.seat_kind)
     }
 
     #[inline]
@@ -131,12 +135,5 @@ impl<'a> Cx<'a> {
             self.local.time_is_fresh.set(false);
             log.end_span(self.core.recorder.now(), ended_by);
         }
-    }
-
-    /// Sleeps until roused. The thread has prepared to.
-    pub(crate) fn park(self) {
-        self.begin_span(SpanKind::Park);
-        self.core.pool.park(self.local.index);
-        self.end_span(None);
     }
 }

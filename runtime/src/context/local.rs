@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::Rc;
 use std::sync::Weak;
+use std::time::Instant;
 
 use super::active::Active;
 use super::core::Core;
@@ -13,6 +14,7 @@ use super::search_lists::SpareLists;
 use crate::ThreadRole;
 use crate::jobs::key::Key;
 use crate::jobs::store::SlotCache;
+use crate::pool::overseer::Absence;
 use crate::pool::seat::{HeldSeat, SeatKind};
 use crate::pool::sources::AtHand;
 use crate::recorder::{Releaser, ThreadLog};
@@ -23,7 +25,6 @@ pub(crate) struct Local {
     core: Weak<Core>,
     /// Its index among the pool's threads.
     pub(crate) index: u32,
-    pub(crate) role: ThreadRole,
     pub(crate) seat_kind: SeatKind,
     pub(crate) log: Option<ThreadLog>,
     pub(crate) slots: SlotCache,
@@ -34,10 +35,17 @@ pub(crate) struct Local {
     pub(super) top: Cell<*const Active>,
     /// Whether a job on the stack counts against the background limits.
     pub(crate) has_place: Cell<bool>,
+    /// What it last stepped aside for, and the outermost job that it had then.
+    pub(crate) last_absence: Cell<(Absence, Option<Key>)>,
     pub(crate) unsettled: Unsettled,
     /// Whether the end of the last item can still serve as the start of the next.
     pub(crate) time_is_fresh: Cell<bool>,
     pub(crate) search_lists: SpareLists,
+    pub(crate) ending: Cell<Option<Ending>>,
+    /// Whether the thread was started for a waiter, in a pool with no workers.
+    pub(crate) is_rescuer: Cell<bool>,
+    /// When one of its waits was last failed, because no such thread could be started.
+    pub(crate) turned_down: Cell<Option<Instant>>,
     /// What to do when the thread next returns to the engine's own code.
     pub(crate) on_leaving: Cell<Option<fn(Cx<'_>)>>,
     pub(crate) mailboxes: OwnMailboxes,
@@ -57,6 +65,13 @@ pub(crate) struct BlockedOn {
     pub(crate) id: Key,
     /// The job that called it.
     pub(crate) inside: Option<Key>,
+}
+
+/// What a thread's waits are holding up, and since when they have been getting nowhere.
+#[derive(Clone, Copy)]
+pub(crate) enum Ending {
+    Unwinding(Option<Instant>),
+    Shutdown(Option<Instant>),
 }
 
 /// What a thread has put off between two items, in the hope that the next makes it needless.
@@ -92,7 +107,6 @@ impl Local {
             core_id: core.id,
             core: core.downgrade(),
             index: core.pool.register_thread(),
-            role,
             seat_kind: match role {
                 ThreadRole::Outside => SeatKind::Helper,
                 ThreadRole::IdleWorker => SeatKind::Idle,
@@ -104,9 +118,13 @@ impl Local {
             last_seat: Cell::new(u16::MAX),
             top: Cell::new(ptr::null()),
             has_place: Cell::new(false),
+            last_absence: Cell::default(),
             unsettled: Unsettled::default(),
             time_is_fresh: Cell::new(false),
             search_lists: SpareLists::new(),
+            ending: Cell::new(None),
+            is_rescuer: Cell::new(false),
+            turned_down: Cell::new(None),
             on_leaving: Cell::new(None),
             mailboxes: OwnMailboxes::default(),
             polls: Cell::new(0),
@@ -161,6 +179,11 @@ impl Core {
 
     #[cold]
     fn find_local(&self) -> Rc<Local> {
+        assert!(
+            !self.is_orphaned(),
+            "this process is a fork of the one that built the scheduler, and has none of its \
+             threads: build a new scheduler in the child"
+        );
         let known = LOCALS.try_with(|locals| {
             locals
                 .borrow()
@@ -199,6 +222,11 @@ impl Drop for Core {
             forget_locals(|old| old.core_id == self.id);
         }
     }
+}
+
+/// Sends the thread's next call down the slow path, which is the one that looks for a fork.
+pub(super) fn forget_last() {
+    let _ = LAST.try_with(|last| last.set(ptr::null()));
 }
 
 fn forget_locals(is_unwanted: impl Fn(&Local) -> bool) {

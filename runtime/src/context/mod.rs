@@ -21,5 +21,6 @@ pub(crate) use halves::{HalfKind, Header, Offer, Offerer};
 pub(crate) use lease::Lease;
 #[cfg(feature = "futures")]
 pub(crate) use local::BlockedOn;
+pub(crate) use local::Ending;
 pub(crate) use search_lists::SearchLists;
 pub(crate) use spin::Spin;

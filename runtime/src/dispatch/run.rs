@@ -63,7 +63,9 @@ pub(super) fn run_inline(cx: Settling<'_>, slot: &Slot, item: Item) {
         cx.local.unsettled.place.set(true);
     }
     if item.state.tier() == Tier::Background {
-        cx.core.pool.note_background_progress();
+        if cx.local.seat_kind == SeatKind::Idle {
+            cx.core.pool.note_idle_progress();
+        }
         if !cx.core.is_skipped(item.state) {
             cx.core.pool.count_background_item();
         }
@@ -84,6 +86,7 @@ fn enter_background(cx: Cx<'_>, has_place: bool) -> bool {
     if has_place {
         // The place that it has just freed is in use again, so there is nothing to offer.
         cx.local.unsettled.place.set(false);
+        cx.core.pool.note_background_taken();
     } else {
         cx.core.pool.force_background_place();
     }

@@ -171,7 +171,7 @@ fn frame_continuer(cx: Cx<'_>) -> Option<Continuer> {
     match cx.local.seat_kind {
         SeatKind::Worker => cx.core.pool.next_continuer(Line::Frame),
         SeatKind::Helper => cx.core.pool.next_continuer(Line::Helper),
-        SeatKind::Idle => None,
+        SeatKind::Idle => cx.core.pool.next_continuer(Line::Idle),
     }
 }
 

@@ -6,6 +6,8 @@ use crate::Priority;
 use crate::context::{Active, Cx};
 use crate::dispatch::{self, Next, Tiers};
 use crate::graph::{self, Settling};
+use crate::pool::continuers::{Continuer, Line};
+use crate::pool::overseer::Absence;
 use crate::pool::ready::Hints;
 use crate::pool::seat::SeatKind;
 
@@ -15,7 +17,10 @@ const MOST_ITEMS: usize = 64;
 /// `top` is the innermost job.
 #[inline]
 pub(crate) fn checkpoint(top: &Active) {
-    if top.work.priority == Priority::Background && top.cx().core.pool.hinted(Hints::FRAME) != 0 {
+    let pool = &top.cx().core.pool;
+    if top.work.priority == Priority::Background
+        && (pool.hinted(Hints::FRAME) != 0 || pool.has_continuer(Line::Idle))
+    {
         give_way(top.cx(), top);
     }
 }
@@ -26,7 +31,14 @@ fn give_way(cx: Cx<'_>, top: &Active) {
     // may run nothing else (W2).
     let over_frame_job =
         cx.any_on_stack(|work| work.priority != Priority::Background && work.key.is_some());
-    if top.blocked.get() || cx.local.seat_kind == SeatKind::Idle || over_frame_job {
+    if top.blocked.get() || over_frame_job {
+        return;
+    }
+    if cx.local.seat_kind == SeatKind::Idle {
+        // It runs no frame item, but a job that is back from `blocking` has no other way to a seat.
+        if let Some(continuer) = cx.core.pool.next_continuer(Line::Idle) {
+            take_turns(cx, continuer, Line::Idle);
+        }
         return;
     }
     let ran = graph::settling(cx, run_frame_items);
@@ -52,12 +64,17 @@ fn run_frame_items(cx: Settling<'_>) -> usize {
             (Next::Run(item), _) => dispatch::run(cx, item),
             (Next::HandOver(continuer), None) => dispatch::hand_over(*cx, continuer),
             (Next::HandOver(continuer), Some(line)) => {
-                cx.core.pool.count_aside(line);
-                dispatch::step_aside(*cx, Some(continuer));
-                dispatch::wait_for_seat(*cx, line);
+                take_turns(*cx, continuer, line);
                 break;
             }
         }
     }
     ran
+}
+
+/// Gives the seat to `continuer`, and waits in `line` for the next.
+fn take_turns(cx: Cx<'_>, continuer: Continuer, line: Line) {
+    cx.core.pool.count_aside(line);
+    dispatch::step_aside(cx, Some(continuer), Absence::Bounded);
+    dispatch::wait_for_seat(cx, line);
 }

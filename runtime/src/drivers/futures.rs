@@ -127,7 +127,7 @@ fn awaiter(cx: Cx<'_>, job: Key) -> Result<Option<Key>, Stuck> {
     {
         let is_stuck = top.is_some() && wait::needs_own_stack(cx, job);
         return if is_stuck {
-            Err(Stuck)
+            Err(Stuck::Cycle)
         } else {
             Ok(Some(blocked.id))
         };
@@ -139,7 +139,7 @@ fn awaiter(cx: Cx<'_>, job: Key) -> Result<Option<Key>, Stuck> {
             .is_some_and(|s| s.has(Flags::FUTURE))
     };
     match top.filter(is_future) {
-        Some(future) if future == job => Err(Stuck),
+        Some(future) if future == job => Err(Stuck::Cycle),
         future => Ok(future),
     }
 }

@@ -11,7 +11,7 @@ use crate::jobs::key::Key;
 use crate::jobs::transitions::Held;
 use crate::pool::obligations::Target;
 use crate::recorder::Releaser;
-use crate::wait::{self, Stuck};
+use crate::wait;
 use crate::{JobError, dispatch};
 
 /// Makes a job for `f`, tells `declare` of it, waits for its dependencies and runs it here.
@@ -66,7 +66,6 @@ fn wait_for_turn(cx: Cx<'_>, after: &Dependencies, name: &'static str) -> Result
         [Some(only), None, ..] if only != Key::FOREIGN => only,
         _ => graph::link(cx, *after),
     };
-    wait::until(cx, Target::Job(turn), WaitCall::Run)
-        .map_err(|Stuck| JobError::Deadlock { job: name })?;
+    wait::until(cx, Target::Job(turn), WaitCall::Run).map_err(|stuck| stuck.error(name))?;
     (cx.core.failure_of(turn)).map_or(Ok(()), |error| Err(error.inherited_by(name)))
 }

@@ -126,7 +126,8 @@ where
         graph::offer_halves(active, false);
     }
     // SAFETY: that is what the lines above have done.
-    let was_taken = unsafe { half.header.offer() }.is_some_and(|offer| !take_back(active, offer));
+    let was_taken = unsafe { half.header.offer() }
+        .is_some_and(|offer| !take_back(active, offer, first.is_err()));
     let second = || match was_taken {
         // SAFETY: the job that ran the half wrote its result, and has finished.
         true => unsafe { (*half.result.get()).assume_init_read() }
@@ -142,10 +143,14 @@ where
 
 /// Returns true if nobody had claimed the half. Otherwise it waits for it to finish.
 #[cold]
-fn take_back(active: &Active, offer: Offer) -> bool {
+fn take_back(active: &Active, offer: Offer, is_unwinding: bool) -> bool {
     graph::end_offer(active, offer, || {
         // It fails only for a job that has dependencies, or is on this thread's stack.
-        let waited = wait::until(active.cx(), Target::Job(offer.key), WaitCall::Join);
+        let wait = || wait::until(active.cx(), Target::Job(offer.key), WaitCall::Join);
+        let waited = match is_unwinding {
+            true => wait::while_unwinding(active.cx(), wait),
+            false => wait(),
+        };
         debug_assert!(waited.is_ok());
     })
 }
@@ -153,6 +158,10 @@ fn take_back(active: &Active, offer: Offer) -> bool {
 /// The second half still runs when the first has panicked, and the first panic is the one resumed (J4).
 #[cold]
 pub(crate) fn finish_and_resume<R>(second: impl FnOnce() -> R, payload: Payload) -> ! {
-    discard(catch_unwind(AssertUnwindSafe(second)));
+    let finish = || discard(catch_unwind(AssertUnwindSafe(second)));
+    with_current(|job| match job {
+        Some(job) => wait::while_unwinding(job.cx(), finish),
+        None => finish(),
+    });
     resume_unwind(payload)
 }

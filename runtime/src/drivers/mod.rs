@@ -1,6 +1,5 @@
 //! Whole operations, made from the layers above: what the public API calls, and a worker's life.
 
-mod blocking;
 mod cancel;
 mod checkpoint;
 #[cfg(feature = "futures")]
@@ -13,7 +12,6 @@ mod room;
 mod shutdown;
 mod worker;
 
-pub(crate) use blocking::blocking;
 pub(crate) use cancel::{cancel, cancel_for_shutdown};
 pub(crate) use checkpoint::checkpoint;
 #[cfg(feature = "futures")]

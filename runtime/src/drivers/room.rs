@@ -2,7 +2,7 @@
 
 use framewise_trace::format::SpanKind;
 
-use crate::context::Cx;
+use crate::context::{Cx, with_current};
 use crate::dispatch::{self, Tiers};
 use crate::jobs::store::FreeSlot;
 use crate::recorder::Site;
@@ -22,7 +22,7 @@ pub(crate) fn reserve(cx: Cx<'_>, site: &Site) -> FreeSlot {
 /// Inside a job, running others could deadlock on what that job holds, so the capacity gives way.
 #[cold]
 fn reserve_when_full(cx: Cx<'_>, site: &Site) -> FreeSlot {
-    let made = (!cx.is_in_job()).then(|| never_unwind(|| make_room(cx)));
+    let made = with_current(|job| job.is_none()).then(|| never_unwind(|| make_room(cx)));
     made.flatten().unwrap_or_else(|| graph::overflow(cx, site))
 }
 

@@ -2,44 +2,53 @@
 
 use std::time::Duration;
 
-use framewise_trace::format::SpanKind;
+use framewise_trace::format::{MarkKind, SpanKind};
 
-use crate::ThreadRole;
 use crate::context::{Cx, Spin};
 use crate::dispatch::{self, Next, Tiers};
 use crate::graph::{self, Settling};
 use crate::jobs::route::Runner;
 use crate::jobs::state::Tier;
 use crate::pool::background::STARVED_AFTER;
+use crate::pool::census::Crew;
 use crate::pool::seat::SeatKind;
 use crate::pool::sleepers::{Interest, Interests};
+use crate::pool::start::Post;
 use crate::pool::wake::FAN_OUT;
 
 /// How long a stand-in sleeps unneeded before it ends.
 const RETIRE_AFTER: Duration = Duration::from_secs(2);
 
+#[derive(PartialEq)]
 enum Rest {
-    /// The thread is counted as searching.
+    /// An ordinary thread is counted as searching.
     Over,
     ForGood,
 }
 
-pub(crate) fn serve(cx: Cx<'_>) {
-    if cx.local.seat_kind == SeatKind::Idle {
-        return serve_at_idle_priority(cx);
-    }
-    while let Rest::Over = rest(cx) {
-        if cx.try_sit() {
-            graph::settling(cx, work);
-        } else {
-            cx.core.pool.stop_searching(1);
+pub(crate) fn serve(cx: Cx<'_>, post: Post) {
+    let (pool, crew) = (&cx.core.pool, cx.crew());
+    if pool.count_busy(crew) {
+        while rest(cx, post) == Rest::Over {
+            match (crew, cx.try_sit()) {
+                (Crew::Ordinary, true) => graph::settling(cx, |cx| work(cx, post)),
+                (Crew::Ordinary, false) => pool.stop_searching(1),
+                (Crew::Idle, true) => graph::settling(cx, work_at_idle_priority),
+                (Crew::Idle, false) => {}
+            }
         }
+    } else {
+        pool.count_gone(crew);
     }
+    pool.count_resting(crew);
+    // A wake-up may have been left to this thread.
+    pool.wake_for_all_ready(1);
+    pool.fill_worker_seats();
 }
 
 /// Runs items until there are none, or the seat is handed on. The thread starts out searching.
 #[inline(never)]
-fn work(cx: Settling<'_>) {
+fn work(cx: Settling<'_>, post: Post) {
     let core = cx.core;
     let (mut searching, mut spin) = (true, Spin::default());
     loop {
@@ -50,7 +59,11 @@ fn work(cx: Settling<'_>) {
                     spin = Spin::default();
                 }
                 dispatch::run(cx, item);
-                if let Some(continuer) = dispatch::run_items(cx, Tiers::Both, None) {
+                if post.is_stand_in {
+                    if give_seat_back(*cx) {
+                        break;
+                    }
+                } else if let Some(continuer) = dispatch::run_items(cx, Tiers::Both, None) {
                     break dispatch::hand_over(*cx, continuer);
                 }
             }
@@ -69,91 +82,120 @@ fn work(cx: Settling<'_>) {
     }
 }
 
-fn has_work_for_a_spare(cx: Cx<'_>) -> bool {
-    let core = cx.core;
-    core.pool.vacancies(SeatKind::Worker) > 0
-        && (core.pool.has_ready(Tier::Frame, Runner::Any)
-            || (core.pool.workers_may_start_background()
-                && core.pool.has_ready(Tier::Background, Runner::Any)))
+/// Lets a resting worker take over from this stand-in. Returns whether one has.
+fn give_seat_back(cx: Cx<'_>) -> bool {
+    let Some(worker) = cx.core.pool.call_worker_back() else {
+        return false;
+    };
+    graph::settle(cx);
+    let seat = cx.stand().expect("it has just run an item");
+    cx.mark(MarkKind::SeatGiven(seat.index()));
+    cx.core.pool.seat_worker(worker, seat);
+    true
 }
 
-/// Sleeps, with no seat, until there may be a seat and something to do with it.
-fn rest(cx: Cx<'_>) -> Rest {
-    let (core, me) = (cx.core, cx.local.index);
-    core.slots.flush(&cx.local.slots);
+/// It never spins, as any other thread should go first (G4).
+fn work_at_idle_priority(cx: Settling<'_>) {
     loop {
-        core.pool
-            .prepare_to_sleep(me, Interests::of(Interest::Spare), None);
-        let has_work = has_work_for_a_spare(cx);
-        if has_work || core.pool.is_stopped() {
-            if !core.pool.cancel_sleep(me) {
-                return Rest::Over;
-            }
-            if has_work {
-                core.pool.start_searching();
-                return Rest::Over;
-            }
-            core.pool.count_gone();
-            return leave_pool(cx);
-        }
-        // A job that can continue may have been leaving its seat to this thread.
-        core.pool.fill_worker_seats();
-
-        let watches_backlog = core.pool.limits().idle_workers > 0 && core.pool.backlog() > 0;
-        let may_retire = cx.local.role == ThreadRole::StandIn;
-        let limit = watches_backlog
-            .then_some(STARVED_AFTER / 4)
-            .or(may_retire.then_some(RETIRE_AFTER));
-        if sleep(cx, limit) {
-            return Rest::Over;
-        }
-        if may_retire && core.pool.try_retire() {
-            return leave_pool(cx);
+        match dispatch::take(cx, Tiers::BackgroundOnly) {
+            Some(Next::Run(item)) => dispatch::run(cx, item),
+            Some(Next::HandOver(continuer)) => return dispatch::hand_over(*cx, continuer),
+            None => return dispatch::vacate(*cx),
         }
     }
 }
 
-fn leave_pool(cx: Cx<'_>) -> Rest {
-    cx.core.pool.count_resting();
-    // A wake-up may have been left to this thread.
-    cx.core.pool.wake_for_all_ready(1);
-    cx.core.pool.fill_worker_seats();
+fn has_work_for_a_spare(cx: Cx<'_>) -> bool {
+    let pool = &cx.core.pool;
+    let has_ready = |tier| pool.has_ready(tier, Runner::Any);
+    match cx.crew() {
+        Crew::Ordinary => {
+            pool.vacancies(SeatKind::Worker) > 0
+                && (has_ready(Tier::Frame)
+                    || (pool.workers_may_start_background() && has_ready(Tier::Background)))
+        }
+        Crew::Idle => pool.vacancies(SeatKind::Idle) > 0 && has_ready(Tier::Background),
+    }
+}
+
+/// Sleeps, with no seat, until there may be a seat and something to do with it.
+fn rest(cx: Cx<'_>, post: Post) -> Rest {
+    let (pool, me, crew) = (&cx.core.pool, cx.local.index, cx.crew());
+    let (limits, is_ordinary) = (pool.limits(), crew == Crew::Ordinary);
+    let interests = match crew {
+        Crew::Ordinary => Interests::of(Interest::Spare).and(
+            Interest::OwnSeat,
+            !post.is_stand_in && limits.max_threads > limits.workers,
+        ),
+        Crew::Idle => Interests::of(Interest::IdleWork),
+    };
+    cx.core.slots.flush(&cx.local.slots);
+    loop {
+        pool.prepare_to_sleep(me, interests, None);
+        let has_work = has_work_for_a_spare(cx);
+        if has_work || pool.is_stopped() {
+            if !pool.cancel_sleep(me) {
+                return answer_call(cx);
+            }
+            if !has_work {
+                pool.count_gone(crew);
+                return Rest::ForGood;
+            }
+            if is_ordinary {
+                pool.start_searching();
+            }
+            return Rest::Over;
+        }
+        match crew {
+            // A job that can continue may have been leaving its seat to this thread.
+            Crew::Ordinary => pool.fill_worker_seats(),
+            Crew::Idle if pool.backlog() == 0 => pool.note_idle_progress(),
+            Crew::Idle => {}
+        }
+
+        let watches_backlog = is_ordinary && limits.idle_workers > 0 && pool.backlog() > 0;
+        let limit = watches_backlog
+            .then_some(STARVED_AFTER / 4)
+            .or(post.is_stand_in.then_some(RETIRE_AFTER));
+        pool.count_resting(crew);
+        let is_roused = sleep(cx, limit);
+        if !pool.count_busy(crew) {
+            return leave_closed_pool(cx, is_roused);
+        }
+        if is_roused {
+            return answer_call(cx);
+        }
+        if post.is_stand_in && pool.try_retire(crew) {
+            return Rest::ForGood;
+        }
+    }
+}
+
+/// For a thread that has been roused. If a stand-in did that, its seat is on the way.
+fn answer_call(cx: Cx<'_>) -> Rest {
+    cx.core.pool.park(cx.local.index);
+    (cx.sit_as_granted()).inspect(|&seat| cx.mark(MarkKind::SeatTaken(seat)));
+    Rest::Over
+}
+
+fn leave_closed_pool(cx: Cx<'_>, is_roused: bool) -> Rest {
+    if is_roused && cx.crew() == Crew::Ordinary {
+        answer_call(cx);
+        dispatch::vacate(cx);
+        cx.core.pool.stop_searching(1);
+    }
+    cx.core.pool.count_gone(cx.crew());
     Rest::ForGood
 }
 
 /// Returns false if `limit` passed first.
 fn sleep(cx: Cx<'_>, limit: Option<Duration>) -> bool {
     let (pool, me) = (&cx.core.pool, cx.local.index);
-    cx.core.pool.count_resting();
     cx.begin_span(SpanKind::Park);
-    let roused = match limit {
-        Some(limit) => pool.park_at_most(me, limit),
+    let is_roused = match limit {
+        Some(limit) => pool.park_at_most(me, limit) || !pool.cancel_sleep(me),
         None => (pool.park(me), true).1,
     };
     cx.end_span(None);
-    cx.core.pool.count_busy();
-    roused
-}
-
-/// An idle worker keeps one seat for life. It never spins, as any other thread should go first (G4).
-fn serve_at_idle_priority(cx: Cx<'_>) {
-    let (core, me) = (cx.core, cx.local.index);
-    assert!(cx.try_sit(), "each idle worker has a seat");
-    loop {
-        graph::settling(cx, |cx| {
-            while let Some(Next::Run(item)) = dispatch::take(cx, Tiers::BackgroundOnly) {
-                dispatch::run(cx, item);
-            }
-        });
-        core.pool
-            .prepare_to_sleep(me, Interests::of(Interest::IdleWork), None);
-        if core.pool.has_ready(Tier::Background, Runner::Any) {
-            let _ = core.pool.cancel_sleep(me);
-        } else if core.pool.is_stopped() {
-            let _ = core.pool.cancel_sleep(me);
-            return cx.core.pool.count_resting();
-        } else {
-            sleep(cx, None);
-        }
-    }
+    is_roused
 }

@@ -1,7 +1,15 @@
 //! What the scheduler asks of the operating system, beyond what `std` offers.
 
+mod cores;
+mod fork;
 mod pages;
+mod stack;
+mod threads;
 
+pub(crate) use cores::Cores;
+pub(crate) use fork::{after_fork, forks};
 pub(crate) use pages::discard_pages;
 #[cfg(target_os = "linux")]
 pub(crate) use pages::page_size;
+pub(crate) use stack::is_stack_half_used;
+pub(crate) use threads::{Urgency, join, set_urgency};

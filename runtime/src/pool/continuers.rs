@@ -6,6 +6,7 @@
 use crossbeam_utils::CachePadded;
 
 use super::Pool;
+use super::census::Crew;
 use super::ready::Hints;
 use super::seat::{HeldSeat, SeatKind};
 use super::sleepers::Interest;
@@ -25,16 +26,18 @@ pub(crate) enum Line {
     Background,
     /// An outside thread.
     Helper,
+    /// An idle thread.
+    Idle,
 }
 
 impl Line {
-    pub(crate) const ALL: [Line; 3] = [Line::Frame, Line::Background, Line::Helper];
+    pub(crate) const ALL: [Line; 4] = [Line::Frame, Line::Background, Line::Helper, Line::Idle];
 }
 
 pub(super) struct Continuers {
-    lines: [Fifo; 3],
+    lines: [Fifo; 4],
     /// Raised after a push and lowered before a pop, so a pop never finds its line empty.
-    lengths: CachePadded<[AtomicU32; 3]>,
+    lengths: CachePadded<[AtomicU32; 4]>,
 }
 
 impl Continuers {
@@ -56,7 +59,7 @@ impl Continuers {
         self.lengths[line as usize]
             .fetch_update(Acquire, Relaxed, |n| n.checked_sub(1))
             .ok()?;
-        // It can miss only while a line of more outside threads than it has room for is growing.
+        // It can miss only while a line of more threads than it has room for is growing.
         let popped = std::iter::repeat_with(|| self.lines[line as usize].pop())
             .flatten()
             .next();
@@ -70,6 +73,10 @@ pub(crate) struct Continuer {
     index: u32,
     line: Line,
 }
+
+/// A worker that was called from its rest, and must be given a seat.
+#[must_use]
+pub(crate) struct CalledWorker(u32);
 
 impl Pool {
     #[inline(always)]
@@ -97,6 +104,7 @@ impl Pool {
         handshake_after_rmw();
         match line {
             Line::Helper => self.fill_helper_seats(),
+            Line::Idle => self.serve_line(Line::Idle, SeatKind::Idle),
             Line::Background => self.fill_worker_seats(),
             Line::Frame => {
                 self.hints.raise(Hints::CONTINUER);
@@ -136,8 +144,9 @@ impl Pool {
     pub(crate) fn count_aside(&self, line: Line) {
         match line {
             // With no helper seat to show it, a shutdown must still know of this job.
-            Line::Helper => self.threads.count_busy(),
-            _ => self.threads.count_aside(),
+            Line::Helper => _ = self.busy.enter(Crew::Ordinary),
+            Line::Idle => self.threads.census.step_aside(Crew::Idle),
+            _ => self.threads.census.step_aside(Crew::Ordinary),
         }
     }
 
@@ -145,8 +154,9 @@ impl Pool {
     pub(crate) fn count_back(&self, line: Line) {
         match line {
             // Vacating that seat will rouse a shutdown that is waiting.
-            Line::Helper => _ = self.threads.count_resting(),
-            _ => self.threads.count_back(),
+            Line::Helper => _ = self.busy.leave(Crew::Ordinary),
+            Line::Idle => self.threads.census.come_back(Crew::Idle),
+            _ => self.threads.census.come_back(Crew::Ordinary),
         }
     }
 
@@ -154,12 +164,34 @@ impl Pool {
     #[inline]
     pub(crate) fn vacate(&self, kind: SeatKind, seat: HeldSeat<'_>) {
         self.seats.vacate(kind, seat);
-        if kind == SeatKind::Helper {
-            self.fill_helper_seats();
-        } else {
-            self.fill_worker_seats();
-            self.wake_for_all_ready(1);
+        match kind {
+            SeatKind::Helper => self.fill_helper_seats(),
+            SeatKind::Idle => {
+                self.serve_line(Line::Idle, kind);
+                self.wake_for_ready_background();
+            }
+            SeatKind::Worker => {
+                self.fill_worker_seats();
+                self.wake_for_all_ready(1);
+            }
         }
+    }
+
+    /// Picks a resting worker to take over from the calling stand-in, if every seat then still has
+    /// a thread. The user may have pinned the workers to their cores, but not the stand-ins.
+    pub(crate) fn call_worker_back(&self) -> Option<CalledWorker> {
+        let is_spare =
+            self.sleepers.any(Interest::OwnSeat) && self.has_spare_thread(Crew::Ordinary);
+        is_spare
+            .then(|| self.sleepers.call_worker())
+            .flatten()
+            .map(CalledWorker)
+    }
+
+    /// It wakes as a searcher, like any thread that is roused for work.
+    pub(crate) fn seat_worker(&self, worker: CalledWorker, seat: HeldSeat<'_>) {
+        self.start_searching();
+        self.sleepers.grant(worker.0, seat);
     }
 
     /// Gives vacant worker seats to jobs that can continue. The caller has passed a handshake.
@@ -192,7 +224,7 @@ impl Pool {
         // the share is due.
         let vacant = self.seats.vacancies(SeatKind::Worker);
         if vacant > 0
-            && self.threads.available() + vacant > self.limits.workers
+            && self.threads.census.now().available(Crew::Ordinary) + vacant > self.limits.workers
             && self.has_ready(Tier::Frame, Runner::Any)
         {
             self.wake_for(Tier::Frame, 1);
@@ -201,25 +233,33 @@ impl Pool {
         Some(Line::Background)
     }
 
-    /// The same for helper seats. One that is left over goes to whichever thread gets it first.
+    /// The same for helper seats. One that is left over is offered to a thread that has work.
     #[inline]
     fn fill_helper_seats(&self) {
         if self.continuers.any(Line::Helper) {
-            self.serve_helper_line();
+            self.serve_line(Line::Helper, SeatKind::Helper);
         }
-        self.rouse_all(Interest::HelperSeat);
+        self.offer_helper_seat();
     }
 
     #[cold]
-    fn serve_helper_line(&self) {
-        while self.continuers.any(Line::Helper) {
-            let Some(seat) = self.seats.take(SeatKind::Helper, 0) else {
+    fn serve_line(&self, line: Line, kind: SeatKind) {
+        let mut has_vacated = false;
+        while self.continuers.any(line) {
+            let Some(seat) = self.seats.take(kind, 0) else {
                 return self.rouse_all(Interest::Continuers);
             };
-            match self.next_continuer(Line::Helper) {
+            match self.next_continuer(line) {
                 Some(continuer) => self.seat_continuer(continuer, seat),
-                None => self.seats.vacate(SeatKind::Helper, seat),
+                None => {
+                    self.seats.vacate(kind, seat);
+                    has_vacated = true;
+                }
             }
+        }
+        // An item may have come while the seat was taken, and so have woken nobody.
+        if has_vacated && kind == SeatKind::Idle {
+            self.wake_for_ready_background();
         }
     }
 
@@ -227,6 +267,11 @@ impl Pool {
     pub(crate) fn offer_background_place(&self) {
         handshake();
         self.fill_worker_seats();
+        self.wake_for_ready_background();
+    }
+
+    /// The caller has passed a handshake.
+    pub(super) fn wake_for_ready_background(&self) {
         if self.has_ready(Tier::Background, Runner::Any) {
             self.wake_for(Tier::Background, 1);
         }

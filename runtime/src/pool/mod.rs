@@ -4,10 +4,13 @@
 //! are given a [`ThreadBody`].
 
 pub(crate) mod background;
+mod busy;
+pub(crate) mod census;
 pub(crate) mod continuers;
 pub(crate) mod inbox;
 pub(crate) mod mail;
 pub(crate) mod obligations;
+pub(crate) mod overseer;
 pub(crate) mod ready;
 pub(crate) mod seat;
 pub(crate) mod sleepers;
@@ -21,13 +24,15 @@ use std::sync::Weak;
 use crossbeam_utils::CachePadded;
 
 use crate::jobs::route::Runner;
-use crate::jobs::state::Tier;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicBool, AtomicI32};
 use crate::sync::handshake;
 use background::BackgroundLimits;
+use busy::Busy;
+use census::Census;
 use continuers::Continuers;
 use mail::Mailboxes;
+use overseer::Overseer;
 use ready::{Hints, SharedQueues};
 use seat::{SeatKind, Seats};
 use sleepers::{Interest, Sleepers};
@@ -67,6 +72,8 @@ pub(crate) struct Pool {
     continuers: Continuers,
     background: BackgroundLimits,
     threads: Threads,
+    busy: Busy,
+    overseer: Overseer,
     stopped: AtomicBool,
 }
 
@@ -93,7 +100,9 @@ impl Pool {
             spinners: (workers.min(cores) / 2).max(1) as i32,
             continuers: Continuers::new(all_threads),
             background: BackgroundLimits::new(workers, max_threads),
-            threads: Threads::new(config, body, workers),
+            threads: Threads::new(config, body, Census::new(workers, idle_workers)),
+            busy: Busy::default(),
+            overseer: Overseer::default(),
             stopped: AtomicBool::new(false),
         }
     }
@@ -114,8 +123,8 @@ impl Pool {
     pub(crate) fn runner(&self, kind: SeatKind) -> Runner {
         match kind {
             SeatKind::Helper if self.has_workers() => Runner::Outside,
-            SeatKind::Helper | SeatKind::Worker => Runner::Any,
-            SeatKind::Idle => Runner::Idle,
+            SeatKind::Idle if self.has_workers() => Runner::Idle,
+            _ => Runner::Any,
         }
     }
 
@@ -134,17 +143,6 @@ impl Pool {
         for interest in [Interest::Spare, Interest::IdleWork, Interest::Jobs] {
             self.rouse_all(interest);
         }
-    }
-
-    /// Whether no job is running, aside or ready. The caller has no seat.
-    pub(crate) fn is_quiet(&self) -> bool {
-        let none_running = self.threads.all_resting()
-            && self.vacancies(SeatKind::Helper) == self.limits.helper_seats;
-        // It shows what the last holders of those seats queued.
-        handshake();
-        none_running
-            && !self.has_ready(Tier::Frame, Runner::Any)
-            && !self.has_ready(Tier::Background, Runner::Any)
-            && self.threads.all_resting()
+        self.overseer.wake();
     }
 }

@@ -28,7 +28,7 @@ pub(crate) enum Interest {
     FrameWork,
     /// The same, for a background item.
     BackgroundWork,
-    /// An idle worker.
+    /// An idle thread with no job and no seat.
     IdleWork,
     /// A waiter that still has its seat, and would give it to a job that can continue.
     Continuers,
@@ -42,12 +42,22 @@ pub(crate) enum Interest {
     Stranded,
     /// A waiter that can break a deadlock, by failing or by skipping a job.
     Cycles,
+    /// A worker with no job and no seat, which a stand-in may hand one.
+    OwnSeat,
+    // The rest are not counted. They only say what kind of sleeper it is.
+    /// An outside thread that takes any item.
+    Taker,
+    /// A waiter inside a job.
+    InJob,
+    /// A waiter whose wait may be failed to free its thread.
+    Fallible,
 }
 
-const INTERESTS: usize = Interest::Cycles as usize + 1;
+/// Those that are counted.
+const INTERESTS: usize = Interest::Taker as usize;
 
 /// A set of [`Interest`]s.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Interests(u32);
 
 impl Interests {
@@ -58,6 +68,10 @@ impl Interests {
     pub(crate) fn and(self, interest: Interest, condition: bool) -> Self {
         Self(self.0 | u32::from(condition) << interest as u32)
     }
+
+    fn are_all_in(self, state: u32) -> bool {
+        state != AWAKE && state < IN_LINE && state & self.0 == self.0
+    }
 }
 
 // A sleeper's state is one of these, or else asleep: a set of interests, and maybe a line.
@@ -66,7 +80,7 @@ const AWAKE: u32 = 0;
 const IN_LINE: u32 = 1 << 30;
 /// Awake, with the seat in the low bits to be picked up.
 const SEATED: u32 = 1 << 31;
-const LINE_SHIFT: u32 = 16;
+const LINE_SHIFT: u32 = 24;
 
 #[derive(Default)]
 struct Sleeper {
@@ -74,6 +88,8 @@ struct Sleeper {
     /// Written only when it changes owner, so rousers never wait for each other.
     thread: RwLock<Option<thread::Thread>>,
     obligations: Obligations,
+    /// Whether it was roused to fail its wait. Relaxed: rousing it publishes that.
+    is_turned_down: std::sync::atomic::AtomicBool,
     offers: Offers,
     /// Counts the loops that its threads ran without a slot, to give them ids.
     slotless_loops: AtomicU32,
@@ -117,6 +133,24 @@ impl Sleepers {
         self.counts[interest as usize].load(Relaxed) != 0
     }
 
+    /// Whether thread `index` is asleep with all of `interests`. Relaxed: it is only a sample.
+    pub(super) fn has(&self, index: u32, interests: Interests) -> bool {
+        interests.are_all_in(self.get(index).state.load(Relaxed))
+    }
+
+    /// The threads that are asleep with `interest`, as of no one moment.
+    pub(super) fn count(&self, interest: Interest) -> usize {
+        (self
+            .indices()
+            .filter(|&index| self.has(index, Interests::of(interest))))
+        .count()
+    }
+
+    /// Returns what it was before.
+    pub(super) fn set_turned_down(&self, index: u32, is: bool) -> bool {
+        self.get(index).is_turned_down.swap(is, Relaxed)
+    }
+
     fn counts_of(&self, state: u32) -> impl Iterator<Item = &AtomicU32> {
         self.counts
             .iter()
@@ -125,12 +159,13 @@ impl Sleepers {
             .map(|(_, count)| count)
     }
 
-    fn end_sleep(&self, index: u32, wanted: u32, next: impl Fn(u32) -> u32) -> Option<u32> {
-        let is_wanted = |state: u32| state < IN_LINE && state & wanted != 0;
+    fn end_sleep(&self, index: u32, wanted: Interests, next: impl Fn(u32) -> u32) -> Option<u32> {
         // AcqRel: pairs with `prepare_to_sleep`, and shows the sleeper what it was roused for.
         let state = &self.get(index).state;
         let old = state
-            .fetch_update(AcqRel, Acquire, |old| is_wanted(old).then(|| next(old)))
+            .fetch_update(AcqRel, Acquire, |old| {
+                wanted.are_all_in(old).then(|| next(old))
+            })
             .ok()?;
         // Relaxed: see `prepare_to_sleep`.
         for count in self.counts_of(old) {
@@ -139,8 +174,8 @@ impl Sleepers {
         Some(old)
     }
 
-    /// Ends the sleep of thread `index`, if it has `interest`. At most one caller succeeds.
-    pub(super) fn rouse(&self, index: u32, interest: Interest) -> Option<Roused> {
+    /// Ends the sleep of thread `index`, if it has all of `interests`. At most one caller succeeds.
+    pub(super) fn rouse(&self, index: u32, interests: Interests) -> Option<Roused> {
         let line = |state: u32| {
             (state >> LINE_SHIFT)
                 .checked_sub(1)
@@ -153,8 +188,18 @@ impl Sleepers {
                 AWAKE
             }
         };
-        let old = self.end_sleep(index, Interests::of(interest).0, next)?;
+        let old = self.end_sleep(index, interests, next)?;
         Some(line(old).map_or(Roused::Awake, Roused::NeedsSeat))
+    }
+
+    /// Ends the sleep of a resting worker, which then goes on only once it is granted a seat.
+    pub(super) fn call_worker(&self) -> Option<u32> {
+        let call = |&index: &u32| {
+            (self.end_sleep(index, Interests::of(Interest::OwnSeat), |_| IN_LINE)).is_some()
+        };
+        self.any(Interest::OwnSeat)
+            .then(|| self.indices().find(call))
+            .flatten()
     }
 
     /// For a thread that joins a line by itself.
@@ -210,7 +255,9 @@ impl Pool {
     /// Takes back `prepare_to_sleep`. Returns false if another thread has roused this one meanwhile.
     #[must_use]
     pub(crate) fn cancel_sleep(&self, me: u32) -> bool {
-        self.sleepers.end_sleep(me, u32::MAX, |_| AWAKE).is_some()
+        self.sleepers
+            .end_sleep(me, Interests::default(), |_| AWAKE)
+            .is_some()
     }
 
     pub(crate) fn pick_up_seat(&self, me: u32) -> Option<HeldSeat<'_>> {
@@ -236,16 +283,27 @@ impl Pool {
         }
     }
 
-    /// Parks until roused, or for about `limit`. Returns whether it was roused.
+    /// Parks until it may go on, or for about `limit`. Returns whether it may. If not, it is still
+    /// asleep as far as others can tell.
     pub(crate) fn park_at_most(&self, me: u32, limit: Duration) -> bool {
         let start = std::time::Instant::now();
         while !self.may_go_on(me) {
-            match limit.checked_sub(start.elapsed()) {
+            // Loom has no time, and each of its runs must go the same way.
+            match limit.checked_sub(if cfg!(loom) {
+                Duration::ZERO
+            } else {
+                start.elapsed()
+            }) {
                 Some(left) => park_for(left),
-                None => return !self.cancel_sleep(me),
+                None => return false,
             }
         }
         true
+    }
+
+    /// Whether thread `me` was roused to fail its wait, for lack of threads.
+    pub(crate) fn was_turned_down(&self, me: u32) -> bool {
+        self.sleepers.set_turned_down(me, false)
     }
 
     /// Every index that `register_thread` has given out.

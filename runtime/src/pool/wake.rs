@@ -6,12 +6,15 @@
 //!    then calls in here. A thread about to sleep does the reverse (see `sleepers`).
 //! 2. The waker may leave the item to a worker that is searching. But a worker that stops
 //!    searching, for whatever reason, passes a handshake and then wakes for all that is ready.
-//! 3. With no spare thread or no vacant seat, every waiter that could take the item, or step aside
-//!    for it, is roused. Each other thread is running, and looks again when its item ends.
+//! 3. With no spare thread or no vacant seat, every waiter that would step aside for the item is
+//!    roused. Each other thread is running, and looks again when its item ends.
+//! 4. Of the outside threads that would take it only one is roused, and only for a vacant helper
+//!    seat, or hundreds would wake for each item. That one sits down if it can, whatever it does
+//!    next, and whoever leaves a helper seat rouses the next.
 
 use super::Pool;
 use super::seat::SeatKind;
-use super::sleepers::{Interest, Roused};
+use super::sleepers::{Interest, Interests, Roused};
 use crate::jobs::route::Runner;
 use crate::jobs::state::Tier;
 use crate::jobs::watchers::Watchers;
@@ -50,12 +53,49 @@ impl Pool {
 
     fn wake_sleepers_for(&self, tier: Tier, wanted: i32) {
         if tier == Tier::Background {
-            self.rouse_one(Interest::IdleWork);
+            self.wake_idle_thread();
         }
         let workers_may = tier == Tier::Frame || self.workers_may_start_background();
-        if !(workers_may && self.ensure_searchers(wanted)) {
-            self.rouse_all(Interest::in_work_of(tier));
+        let wants_work = Interest::in_work_of(tier);
+        if (workers_may && self.ensure_searchers(wanted)) || !self.sleepers.any(wants_work) {
+            return;
         }
+        if self.sleepers.any(Interest::Continuers) {
+            let keeps_a_seat = Interests::of(wants_work).and(Interest::Continuers, true);
+            self.sleepers
+                .indices()
+                .for_each(|index| _ = self.rouse(index, keeps_a_seat));
+        }
+        if self.seats.vacancies(SeatKind::Helper) > 0 {
+            self.rouse_taker(tier);
+        }
+    }
+
+    pub(super) fn wake_idle_thread(&self) {
+        if self.sleepers.any(Interest::IdleWork) && self.seats.vacancies(SeatKind::Idle) > 0 {
+            self.rouse_one(Interest::IdleWork);
+        }
+    }
+
+    fn rouse_taker(&self, tier: Tier) -> bool {
+        let taker = Interests::of(Interest::in_work_of(tier)).and(Interest::Taker, true);
+        self.sleepers
+            .indices()
+            .any(|index| self.rouse(index, taker))
+    }
+
+    /// Step 4 of the argument above, for a helper seat that has been left vacant.
+    #[inline]
+    pub(super) fn offer_helper_seat(&self) {
+        let has_use_for_it = |tier| {
+            self.sleepers.any(Interest::in_work_of(tier))
+                && self.has_ready(tier, self.runner(SeatKind::Helper))
+                && self.rouse_taker(tier)
+        };
+        let _ = self.rouse_one(Interest::HelperSeat)
+            || has_use_for_it(Tier::Frame)
+            || has_use_for_it(Tier::Background);
+        self.rouse_all(Interest::Quiet);
     }
 
     /// Returns whether `wanted` workers are now searching.
@@ -102,13 +142,13 @@ impl Pool {
         self.searching.load(Relaxed) > 0
     }
 
-    fn rouse(&self, index: u32, interest: Interest) -> bool {
-        match self.sleepers.rouse(index, interest) {
+    pub(super) fn rouse(&self, index: u32, interests: Interests) -> bool {
+        match self.sleepers.rouse(index, interests) {
             None => return false,
             Some(Roused::NeedsSeat(line)) => self.join_line(index, line),
             Some(Roused::Awake) => {
                 // It is counted only once it is sure to search, so the count is never falsely high.
-                if interest == Interest::Spare {
+                if interests == Interests::of(Interest::Spare) {
                     self.start_searching();
                 }
                 self.sleepers.unpark(index);
@@ -119,7 +159,7 @@ impl Pool {
 
     /// Rouses thread `index`, if it is asleep in a wait.
     pub(super) fn rouse_waiter(&self, index: u32) {
-        self.rouse(index, Interest::Jobs);
+        self.rouse(index, Interests::of(Interest::Jobs));
     }
 
     /// Low indices go first, so that stand-ins stay asleep and can retire.
@@ -128,7 +168,7 @@ impl Pool {
             && self
                 .sleepers
                 .indices()
-                .any(|index| self.rouse(index, interest))
+                .any(|index| self.rouse(index, Interests::of(interest)))
     }
 
     #[inline]
@@ -144,7 +184,7 @@ impl Pool {
             .indices()
             .filter(|&index| Some(index) != caller)
         {
-            self.rouse(index, interest);
+            self.rouse(index, Interests::of(interest));
         }
     }
 
@@ -156,7 +196,7 @@ impl Pool {
             .indices()
             .filter(|index| bits >> (index % 64) & 1 == 1)
         {
-            self.rouse(index, Interest::Jobs);
+            self.rouse(index, Interests::of(Interest::Jobs));
         }
     }
 }

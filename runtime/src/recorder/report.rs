@@ -8,7 +8,8 @@ use framewise_trace::format::SaveReason;
 
 use super::Recorder;
 
-/// Something that happened while the recorder wrote a file by itself.
+/// Something that happened while the recorder wrote a file by itself, or that the scheduler had to
+/// do to keep from hanging.
 ///
 /// Receive these with `Builder::on_recorder_report`. Otherwise the bad news goes to standard error.
 #[derive(Debug)]
@@ -64,10 +65,32 @@ pub enum RecorderReport {
         /// Why not.
         reason: String,
     },
+    /// Jobs that wait or block held every thread while others were ready, so more threads were
+    /// started. This comes at most once a minute.
+    #[non_exhaustive]
+    PastThreadCap {
+        /// The cap.
+        max_threads: usize,
+    },
+    /// A thread was needed and none could be started. This comes at most once a minute.
+    #[non_exhaustive]
+    OutOfThreads {
+        /// The limit that was reached, or why the OS refused.
+        cause: String,
+    },
+    /// A signal that a job was waiting for was cancelled, so that a shutdown or a panic could go on.
+    #[non_exhaustive]
+    SignalGivenUp {
+        /// The signal's name.
+        signal: &'static str,
+    },
+    /// A shutdown returned while jobs were still running, since they might never have ended.
+    #[non_exhaustive]
+    JobsLeftRunning {},
 }
 
 impl RecorderReport {
-    /// Whether something was lost, or is not where it was meant to be.
+    /// Whether it is anything but a file that was saved as it should be.
     pub fn is_problem(&self) -> bool {
         !matches!(self, Self::Saved { .. })
     }
@@ -81,7 +104,7 @@ impl RecorderReport {
 }
 
 impl Recorder {
-    pub(super) fn report(&self, report: RecorderReport) {
+    pub(crate) fn report(&self, report: RecorderReport) {
         // A callback that panics must not end the recording. The panic hook has told of it.
         let _ = catch_unwind(AssertUnwindSafe(|| (self.0.report)(report)));
     }
@@ -103,6 +126,19 @@ impl fmt::Display for RecorderReport {
                 crate::Name::TOO_MANY
             ),
             Self::Failed { error, .. } => error.fmt(f),
+            Self::PastThreadCap { max_threads } => write!(
+                f,
+                "jobs that wait or block held every thread, so the scheduler went past its cap of \
+                 {max_threads}: raise `max_threads`, or replace the waits with `after`"
+            ),
+            Self::OutOfThreads { cause } => write!(f, "a job needs another thread: {cause}"),
+            Self::SignalGivenUp { signal } => write!(
+                f,
+                "nothing set the signal \"{signal}\", so it was cancelled to end the waits for it"
+            ),
+            Self::JobsLeftRunning {} => {
+                f.write_str("the shutdown gave up waiting for jobs that are still running")
+            }
             Self::Diverted { wanted, path } => write!(
                 f,
                 "another stream has {}, so this one records to {}",

@@ -25,14 +25,14 @@ pub(super) fn is_in_cycle(waiter: &Waiter<'_>, needs: &Needs<'_>) -> bool {
 /// Returns whether it got rid of a job, so that the wait should look again.
 pub(super) fn break_cycle(waiter: &Waiter<'_>) -> Result<bool, Stuck> {
     if waiter.can_fail() {
-        return Err(Stuck);
+        return Err(Stuck::Cycle);
     }
     let Some(key) = stuck_job(waiter, &Needs::of(waiter.cx, waiter.target)) else {
         return Ok(false);
     };
     match (graph::abandon(waiter.cx, key), waiter.target) {
         // The loop's closure is gone, so its caller may return though its slot still waits.
-        (true, Target::Job(_)) => Err(Stuck),
+        (true, Target::Job(_)) => Err(Stuck::Cycle),
         _ => Ok(true),
     }
 }

@@ -6,7 +6,9 @@
 mod cycles;
 mod mail;
 mod needs;
+mod park;
 mod progress;
+mod rescue;
 mod selective;
 mod sleep;
 mod taker;
@@ -15,6 +17,7 @@ mod target;
 pub(crate) use mail::run_mail;
 #[cfg(feature = "futures")]
 pub(crate) use needs::needs_own_stack;
+pub(crate) use park::{while_shutting_down, while_unwinding};
 pub(crate) use progress::Standstill;
-pub(crate) use taker::{help, sleep_as_taker};
+pub(crate) use taker::{TakerSleep, help, sleep_as_taker};
 pub(crate) use target::{Stuck, for_job, until};

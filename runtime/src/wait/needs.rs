@@ -287,6 +287,17 @@ impl<'a> Needs<'a> {
         }
     }
 
+    /// For a waiter that runs nothing: only marks its signals as waited for, which a shutdown asks.
+    pub(super) fn watch_signals(&self) {
+        let cx = self.cx;
+        for (key, _) in self
+            .unfinished()
+            .filter(|(_, state)| state.is(Phase::Unset))
+        {
+            cx.core.slots.get(key.index()).watch(key, cx.local.index);
+        }
+    }
+
     /// While someone waits for background work, ordinary workers join the idle ones on it (G4).
     pub(super) fn await_background(&self) -> Option<BackgroundAwaited<'a>> {
         let pool = &self.cx.core.pool;

@@ -2,11 +2,14 @@
 //! and loops on every thread (W2). Anything else could need a lock that the waiter holds, or keep
 //! it long after its target has finished.
 
+use std::cell::Cell;
+
 use framewise_trace::format::WaitCall;
 
 use super::cycles::break_cycle;
 use super::mail::{run_mail, run_needed_mail};
 use super::needs::{Follow, Needs};
+use super::rescue::Rescue;
 use super::sleep::sleep_published;
 use super::target::Stuck;
 use crate::context::{Cx, Spin};
@@ -14,8 +17,9 @@ use crate::dispatch::{self, Item};
 use crate::jobs::state::{Flags, PRIORITIES, Phase, State};
 use crate::pool::background::BackgroundAwaited;
 use crate::pool::obligations::{Obligation, Target};
+use crate::pool::overseer::Absence;
 use crate::pool::ready::Hints;
-use crate::{Priority, graph};
+use crate::{Priority, graph, os};
 
 pub(crate) struct Waiter<'a> {
     pub(super) cx: Cx<'a>,
@@ -24,6 +28,13 @@ pub(crate) struct Waiter<'a> {
     /// A bit for each priority whose queues this wait has left stale entries in.
     littered: u8,
     background_awaited: Option<BackgroundAwaited<'a>>,
+    /// Whether it leaves its jobs to other threads, because running them could overflow the stack.
+    pub(super) is_too_deep: bool,
+    /// What it was waiting for when it last looked.
+    pub(super) absence: Absence,
+    /// Whether it has slept on its seat for so long that any work may have it.
+    pub(super) is_impatient: Cell<bool>,
+    pub(super) rescue: Rescue,
 }
 
 pub(super) fn wait_selectively(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {
@@ -33,7 +44,13 @@ pub(super) fn wait_selectively(cx: Cx<'_>, target: Target, call: WaitCall) -> Re
         call,
         littered: 0,
         background_awaited: None,
+        is_too_deep: false,
+        absence: Absence::Bounded,
+        is_impatient: Cell::new(false),
+        rescue: Rescue::default(),
     };
+    // A `join` or a loop is the caller's own recursion, and would gain nothing by it.
+    waiter.is_too_deep = cx.is_in_job() && !waiter.is_fork() && os::is_stack_half_used();
     let result = waiter.wait();
     waiter.tidy();
     result
@@ -43,7 +60,7 @@ impl<'a> Waiter<'a> {
     fn wait(&mut self) -> Result<(), Stuck> {
         let cx = self.cx;
         if matches!(self.target, Target::Job(key) if cx.is_on_stack(key)) {
-            return Err(Stuck);
+            return Err(Stuck::Cycle);
         }
         // Most waits are for a job that is ready, and need no search.
         while let Some(item) = self.claim_target() {
@@ -56,14 +73,15 @@ impl<'a> Waiter<'a> {
         let (mut needs, mut spin) = (Needs::of(cx, self.target), Spin::default());
         while !graph::has_reached(cx, self.target) {
             if needs.is_stuck && self.can_fail() {
-                return Err(Stuck);
+                return Err(Stuck::Cycle);
             }
             if let Some(item) = self.claim_target().or_else(|| self.claim_from(&mut needs)) {
                 self.run(item);
                 spin = Spin::default();
-            } else if !needs.discover_if_told()
-                && !spin.pause(cx.core)
-                && !needs.discover(Follow::Forks)
+            } else if self.is_too_deep
+                || (!needs.discover_if_told()
+                    && !spin.pause(cx.core)
+                    && !needs.discover(Follow::Forks))
             {
                 self.sleep(&mut needs)?;
                 spin = Spin::default();
@@ -74,6 +92,10 @@ impl<'a> Waiter<'a> {
 
     pub(super) fn is_fork(&self) -> bool {
         matches!(self.call, WaitCall::Join | WaitCall::Loop)
+    }
+
+    pub(super) fn may_run(&self, state: State) -> bool {
+        !self.is_too_deep && self.cx.may_run(state)
     }
 
     /// Whether the wait may end before its target has. Those that lend borrows may not.
@@ -96,15 +118,15 @@ impl<'a> Waiter<'a> {
         let Target::Job(key) = self.target else {
             return None;
         };
-        let item =
-            (cx.try_sit() || own).then(|| dispatch::claim_job(cx, key, |state| cx.may_run(state)));
+        let item = (cx.try_sit() || own)
+            .then(|| dispatch::claim_job(cx, key, |state| self.may_run(state)));
         item.flatten().map(|item| Item { own, ..item })
     }
 
     fn claim_from(&self, needs: &mut Needs<'a>) -> Option<Item> {
         let cx = self.cx;
         cx.try_sit()
-            .then(|| needs.claim(|state| cx.may_run(state)))
+            .then(|| needs.claim(|state| self.may_run(state)))
             .flatten()
     }
 
@@ -134,10 +156,21 @@ impl<'a> Waiter<'a> {
         graph::settle(cx);
         // Looked for before this wait is published, so that no other waiter is failed by a cycle
         // that this one is about to break.
-        if Needs::all_of(cx, self.target).is_stuck && break_cycle(self)? {
+        let all = Needs::all_of(cx, self.target);
+        let needs_a_signal = all.unfinished().any(|(_, state)| state.is(Phase::Unset));
+        let is_stuck = all.is_stuck;
+        drop(all);
+        if is_stuck && break_cycle(self)? {
             return Ok(());
         }
-        if self.background_awaited.is_none() && cx.default_priority() != Priority::Background {
+        self.absence = match needs_a_signal || self.is_too_deep {
+            true => Absence::OpenEnded,
+            false => Absence::Bounded,
+        };
+        // Only a background job on a thread of the pool is in no more hurry than the tier itself.
+        let is_in_a_hurry =
+            || cx.is_outside() || cx.any_on_stack(|work| work.priority != Priority::Background);
+        if self.background_awaited.is_none() && is_in_a_hurry() {
             self.background_awaited = needs.await_background();
         }
 
@@ -155,6 +188,12 @@ impl<'a> Waiter<'a> {
         });
         let stranded = sleep_published(self, needs);
         cx.obligations().truncate(obligations);
+        if cx.core.pool.was_turned_down(cx.local.index)
+            && !graph::has_reached(cx, self.target)
+            && self.can_fail()
+        {
+            return Err(Stuck::OutOfThreads);
+        }
 
         let item = stranded.and_then(|key| dispatch::claim_job(cx, key, |_| true));
         item.into_iter().for_each(|item| self.run(item));

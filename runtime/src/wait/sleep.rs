@@ -1,19 +1,26 @@
 //! How a selective waiter sleeps when it has nothing to run, and what becomes of its seat (W3).
 
+use std::time::Duration;
+
 use super::cycles::{is_in_cycle, may_break_cycles};
 use super::mail::{needs_own_mail, rouse_owners};
 use super::needs::{Follow, Needs, watch_end};
+use super::park::park;
 use super::selective::Waiter;
-use crate::context::Cx;
+use crate::context::{Cx, with_current};
 use crate::jobs::key::Key;
 use crate::jobs::route::{Route, Runner};
 use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::pool::continuers::Line;
 use crate::pool::obligations::Target;
+use crate::pool::overseer::Absence;
 use crate::pool::seat::SeatKind;
 use crate::pool::sleepers::{Interest, Interests};
 use crate::sync::handshake;
 use crate::{dispatch, graph};
+
+/// How long a waiter that needs a signal keeps its seat from work that it does not yield to.
+const KEEPS_SEAT_FOR: Duration = Duration::from_millis(250);
 
 /// What a sleeping waiter does about a seat.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,8 +31,6 @@ enum Seating {
     Kept(Line),
     /// An outside thread in its own `join` or loop, which can go on with no seat (J7).
     Optional,
-    /// An idle worker, whose seat is of no use to any other thread.
-    ForLife,
 }
 
 /// Sleeps until the wait is over or has something to do, unless that is so already. Returns a job
@@ -36,8 +41,7 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
     let seating = match dispatch::line(cx) {
         Some(line) if steps_aside(waiter, line) => Seating::Aside(line),
         Some(line) => Seating::Kept(line),
-        None if cx.is_outside() => Seating::Optional,
-        None => Seating::ForLife,
+        None => Seating::Optional,
     };
     let aside = match seating {
         Seating::Aside(line) => Some(line),
@@ -46,24 +50,35 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
     if seating == Seating::Optional {
         dispatch::vacate(cx);
     }
-    let may_run = |state| cx.may_run(state);
+    let may_run = |state| waiter.may_run(state);
     let wants_seat = seating == Seating::Optional && needs.any_ready(may_run);
     let can_break_cycle = may_break_cycles(waiter, needs);
 
     // Announce the sleep. From here on, whoever brings about a reason to go on rouses this thread.
     let interests = interests_in_seat(waiter, seating)
         .and(Interest::HelperSeat, wants_seat)
-        .and(Interest::Stranded, cx.local.seat_kind == SeatKind::Worker)
+        .and(
+            Interest::Stranded,
+            cx.local.seat_kind == SeatKind::Worker && !waiter.is_too_deep,
+        )
+        .and(Interest::InJob, seating != Seating::Optional)
+        .and(
+            Interest::Fallible,
+            frees_a_thread_by_failing(waiter, seating),
+        )
         .and(Interest::Cycles, can_break_cycle);
     aside.inspect(|&line| pool.count_aside(line));
     pool.prepare_to_sleep(me, interests, aside);
     watch_end(cx, waiter.target);
-    needs.watch(|_| true);
+    match waiter.is_too_deep {
+        true => needs.watch_signals(),
+        false => needs.watch(|_| true),
+    }
     handshake();
 
     // Look once more for each reason, as it may have come about just before the announcement.
     let all = Needs::all_of(cx, waiter.target);
-    let stranded = share_out_stranded(cx, &all);
+    let stranded = share_out_stranded(cx, &all).filter(|_| !waiter.is_too_deep);
     let breaks_cycle = all.is_stuck && can_break_cycle && is_in_cycle(waiter, needs);
     if all.is_stuck && !breaks_cycle {
         // This wait has closed a cycle that only another waiter can break.
@@ -81,7 +96,7 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
         // A job that it needs is ready, and it has a seat to run it on or needs none.
         || (needs.any_ready(may_run) && !awaits_seat())
         // A job that it needs has forked, or a scope has got a new job.
-        || needs.discover(Follow::Forks)
+        || (!waiter.is_too_deep && needs.discover(Follow::Forks))
         // Somebody has found a use for its seat.
         || matches!(seating, Seating::Kept(line) if steps_aside(waiter, line));
 
@@ -91,10 +106,54 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
         aside.inspect(|&line| pool.count_back(line));
         return stranded;
     }
-    aside.inspect(|_| dispatch::step_aside(cx, None));
-    cx.park();
+    aside.inspect(|_| dispatch::step_aside(cx, None, waiter.absence));
+    park_in(waiter, seating);
     aside.inspect(|&line| dispatch::come_back(cx, line));
+    if wants_seat {
+        // It may be the one thread that was roused for the seat, and so must pass that on.
+        cx.try_sit();
+    }
     stranded
+}
+
+/// Parks, with an eye on the clock if the waiter may be in the way of what it waits for.
+fn park_in(waiter: &Waiter<'_>, seating: Seating) {
+    let (cx, target) = (waiter.cx, Some(waiter.target));
+    match seating {
+        Seating::Kept(line)
+            if line != Line::Helper && !yields_to(waiter, Tier::Background, line) =>
+        {
+            let mut loses_patience = |slept| {
+                waiter
+                    .is_impatient
+                    .update(|is| is || slept >= KEEPS_SEAT_FOR);
+                slept >= KEEPS_SEAT_FOR
+            };
+            park(cx, target, Some(&mut loses_patience));
+        }
+        Seating::Aside(Line::Helper) | Seating::Optional if needs_rescue(waiter) => {
+            let mut seeks_rescue = |slept| {
+                waiter.rescue.consider(cx, slept, waiter.is_too_deep);
+                false
+            };
+            park(cx, target, Some(&mut seeks_rescue));
+        }
+        _ => park(cx, target, None),
+    }
+}
+
+fn needs_rescue(waiter: &Waiter<'_>) -> bool {
+    let is_in_a_job = || with_current(|job| job.is_some());
+    waiter.absence == Absence::OpenEnded && !waiter.cx.core.pool.has_workers() && is_in_a_job()
+}
+
+fn frees_a_thread_by_failing(waiter: &Waiter<'_>, seating: Seating) -> bool {
+    let is_lacking = match seating {
+        Seating::Aside(Line::Frame | Line::Background) => true,
+        Seating::Aside(Line::Helper) | Seating::Optional => needs_rescue(waiter),
+        _ => false,
+    };
+    is_lacking && waiter.can_fail() && waiter.absence == Absence::OpenEnded
 }
 
 /// Every waiter listens for its jobs. One that keeps its seat also listens for a reason not to.
@@ -114,22 +173,31 @@ fn interests_in_seat(waiter: &Waiter<'_>, seating: Seating) -> Interests {
 
 /// Whether somebody has a use for the seat: a job that can continue, or work that it yields to.
 fn steps_aside(waiter: &Waiter<'_>, line: Line) -> bool {
-    let core = waiter.cx.core;
-    if line == Line::Helper {
-        return !waiter.is_fork() || core.pool.has_continuer(Line::Helper);
-    }
-    let frees_a_place = waiter.cx.local.has_place.get() || core.pool.has_background_place();
-    core.pool.has_continuer(Line::Frame)
-        || (core.pool.has_continuer(Line::Background) && frees_a_place)
-        || (yields_to(waiter, Tier::Frame, line) && core.pool.has_ready(Tier::Frame, Runner::Any))
-        || (yields_to(waiter, Tier::Background, line)
-            && core.pool.has_ready(Tier::Background, Runner::Any))
+    let pool = &waiter.cx.core.pool;
+    let has_continuer = match line {
+        Line::Helper => return !waiter.is_fork() || pool.has_continuer(line),
+        Line::Idle => pool.has_continuer(line),
+        Line::Frame | Line::Background => {
+            let frees_a_place = waiter.cx.local.has_place.get() || pool.has_background_place();
+            pool.has_continuer(Line::Frame)
+                || (pool.has_continuer(Line::Background) && frees_a_place)
+        }
+    };
+    let has_work = |tier| yields_to(waiter, tier, line) && pool.has_ready(tier, Runner::Any);
+    has_continuer || has_work(Tier::Frame) || has_work(Tier::Background)
 }
 
 /// A job yields to new work of its own tier or above. A `join` or a loop does not: the rest of it is
-/// running elsewhere and will soon be done, and a new job could keep the seat far longer.
+/// running elsewhere and will soon be done, and a new job could keep the seat far longer. Either
+/// yields to anything if that may be what it is waiting for.
 fn yields_to(waiter: &Waiter<'_>, tier: Tier, line: Line) -> bool {
-    !waiter.is_fork() && line != Line::Helper && (tier == Tier::Frame || line == Line::Background)
+    let may_need_it =
+        waiter.is_too_deep || (waiter.is_impatient.get() && waiter.absence == Absence::OpenEnded);
+    match (line, tier) {
+        (Line::Helper, _) | (Line::Idle, Tier::Frame) => false,
+        (Line::Frame, Tier::Background) => may_need_it,
+        _ => may_need_it || !waiter.is_fork(),
+    }
 }
 
 /// Whether the waiter's own loop has a batch left, which it may run with no seat.

@@ -4,8 +4,9 @@ use framewise_trace::format::WaitCall;
 
 use super::mail::{needs_own_mail, run_mail, run_needed_mail};
 use super::needs::{Follow, Needs, watch_end};
+use super::park::{Alarm, park};
 use crate::Priority;
-use crate::context::{Cx, Spin};
+use crate::context::{Cx, Spin, with_current};
 use crate::dispatch::{self, Next, Tiers};
 use crate::graph::{self, Settling};
 use crate::jobs::state::{State, Tier};
@@ -29,8 +30,14 @@ pub(crate) fn help(cx: Settling<'_>, tiers: Tiers) -> bool {
     true
 }
 
-/// Takes items until `target`, which has `priority`, is reached.
-pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, priority: Priority) {
+/// Takes items until `target`, which has `priority`, is reached. Returns false instead if it
+/// would have to take some on top of another scheduler's job.
+pub(super) fn wait_as_taker(
+    cx: Settling<'_>,
+    target: Target,
+    call: WaitCall,
+    priority: Priority,
+) -> bool {
     let core = cx.core;
     let tiers = match Tier::of(priority) {
         Tier::Frame => Tiers::Guarded,
@@ -53,6 +60,9 @@ pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, pr
         }
         // `wait` runs nothing but mail, unless nobody else would.
         let takes = (call != WaitCall::Wait || !core.pool.has_workers()).then(|| tiers.now(core));
+        if takes.is_some() && call == WaitCall::Wait && with_current(|job| job.is_some()) {
+            return false;
+        }
         let guarded = takes == Some(Tiers::FrameOnly);
         if takes.is_some_and(|tiers| help(cx, tiers)) {
             if let Some(continuer) = dispatch::run_items(cx, tiers, Some(target)) {
@@ -76,7 +86,15 @@ pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, pr
                 background_awaited = background_awaited.or_else(|| needs.await_background());
             }
             let mut needs_mail = false;
-            sleep_as_taker(*cx, takes, Interests::of(Interest::Jobs), |can_sit| {
+            let has_own_work = |needs: &Needs<'_>| guarded && needs.any_ready(is_needed_background);
+            let wants_seat = needs.as_ref().is_some_and(has_own_work);
+            let sleep = TakerSleep {
+                tiers: takes,
+                interests: Interests::of(Interest::Jobs).and(Interest::HelperSeat, wants_seat),
+                target: Some(target),
+                alarm: None,
+            };
+            sleep_as_taker(*cx, sleep, |can_sit| {
                 watch_end(*cx, target);
                 needs
                     .as_ref()
@@ -88,7 +106,7 @@ pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, pr
                     || cx.unread_mail() & Hints::FRAME_ITEMS != 0
                     || (takes.is_none() && !core.pool.has_workers())
                     || needs.as_mut().is_some_and(|needs| {
-                        (guarded && can_sit && needs.any_ready(is_needed_background))
+                        ((can_sit || !wants_seat) && has_own_work(needs))
                             || needs.discover(Follow::Forks)
                     })
             });
@@ -98,41 +116,46 @@ pub(super) fn wait_as_taker(cx: Settling<'_>, target: Target, call: WaitCall, pr
             spin = Spin::default();
         }
     }
+    true
 }
 
-/// Gives up the seat, and sleeps until there may be an item of `tiers` and a seat to run it on,
-/// or until roused for `interests`. `goes_on` is the last look; it is told if a seat is vacant.
+/// What a taker sleeps for.
+pub(crate) struct TakerSleep<'a> {
+    /// It wakes when there may be an item of these, and a seat to run it on.
+    pub(crate) tiers: Option<Tiers>,
+    pub(crate) interests: Interests,
+    pub(crate) target: Option<Target>,
+    pub(crate) alarm: Option<Alarm<'a>>,
+}
+
+/// Gives up the seat, and sleeps. `goes_on` is the last look; it is told if a seat is vacant.
+/// The thread may have a seat again afterwards.
 pub(crate) fn sleep_as_taker(
     cx: Cx<'_>,
-    tiers: Option<Tiers>,
-    interests: Interests,
+    sleep: TakerSleep<'_>,
     goes_on: impl FnOnce(bool) -> bool,
 ) {
-    let (core, me) = (cx.core, cx.local.index);
-    let had_seat = cx.seat_index().is_some();
+    let (pool, me, tiers) = (&cx.core.pool, cx.local.index, sleep.tiers);
     dispatch::vacate(cx);
-    let interests = interests
-        .and(Interest::HelperSeat, tiers.is_some() && !had_seat)
-        .and(Interest::FrameWork, tiers.is_some() && had_seat)
-        .and(
-            Interest::BackgroundWork,
-            tiers == Some(Tiers::Both) && had_seat,
-        );
-    core.pool.prepare_to_sleep(me, interests, None);
-    // A thread that had the seat listens for work, and one that lacked it listens for the seat.
-    // If the other half has changed meanwhile, it goes round again to listen for the right one.
-    let is_vacant = core.pool.vacancies(SeatKind::Helper) > 0;
+    let interests = (sleep.interests)
+        .and(Interest::Taker, tiers.is_some())
+        .and(Interest::FrameWork, tiers.is_some())
+        .and(Interest::BackgroundWork, tiers == Some(Tiers::Both));
+    pool.prepare_to_sleep(me, interests, None);
+    let is_vacant = pool.vacancies(SeatKind::Helper) > 0;
     let has_work = |tiers| {
-        core.pool.has_ready(Tier::Frame, cx.runner())
-            || (tiers == Tiers::Both && core.pool.has_ready(Tier::Background, cx.runner()))
+        pool.has_ready(Tier::Frame, cx.runner())
+            || (tiers == Tiers::Both && pool.has_ready(Tier::Background, cx.runner()))
     };
     // `goes_on` comes last: a shutdown must not see an item there, and then miss it here
     // because another thread took it. Nobody would rouse it.
-    if tiers.is_some_and(|tiers| if had_seat { has_work(tiers) } else { is_vacant })
-        || goes_on(had_seat)
-    {
-        let _ = core.pool.cancel_sleep(me);
-    } else {
-        cx.park();
+    if !((is_vacant && tiers.is_some_and(has_work)) || goes_on(is_vacant)) {
+        park(cx, sleep.target, sleep.alarm);
+    } else if pool.cancel_sleep(me) {
+        return;
+    }
+    if tiers.is_some() {
+        // It may be the one thread that was roused for the seat, and so must pass that on.
+        cx.try_sit();
     }
 }

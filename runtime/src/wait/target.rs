@@ -2,17 +2,33 @@
 
 use framewise_trace::format::{JobId, Release, SpanKind, Wait, WaitCall};
 
+use super::park::while_unwinding;
 use super::selective::wait_selectively;
 use super::taker::wait_as_taker;
-use crate::context::Cx;
+use crate::context::{Cx, with_current};
 use crate::jobs::key::Key;
 use crate::jobs::state::{Flags, Phase};
 use crate::pool::obligations::Target;
 use crate::unwind::never_unwind;
 use crate::{JobError, dispatch, graph};
 
-/// A wait that can never end (W6).
-pub(crate) struct Stuck;
+/// Why a wait has ended before its target.
+pub(crate) enum Stuck {
+    /// It could never have ended (W6).
+    Cycle,
+    /// Its thread was needed, and there could be no more (W7).
+    OutOfThreads,
+}
+
+impl Stuck {
+    /// As the error of a wait for `job`.
+    pub(crate) fn error(self, job: &'static str) -> JobError {
+        match self {
+            Stuck::Cycle => JobError::Deadlock { job },
+            Stuck::OutOfThreads => JobError::OutOfThreads { job },
+        }
+    }
+}
 
 /// Waits for `key`'s job, and returns its failure, if one is known.
 pub(crate) fn for_job(cx: Cx<'_>, key: Key, call: WaitCall) -> Result<(), JobError> {
@@ -21,9 +37,7 @@ pub(crate) fn for_job(cx: Cx<'_>, key: Key, call: WaitCall) -> Result<(), JobErr
             let slot = cx.core.slots.get(key.index());
             cx.core.failures.collect(key, slot).map_or(Ok(()), Err)
         }
-        Err(Stuck) => Err(JobError::Deadlock {
-            job: graph::name_of(cx, key),
-        }),
+        Err(stuck) => Err(stuck.error(graph::name_of(cx, key))),
     }
 }
 
@@ -32,7 +46,11 @@ pub(crate) fn until(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), St
     if graph::has_reached(cx, target) {
         return Ok(());
     }
-    never_unwind(|| wait_recorded(cx, target, call))
+    let wait = || dispatch::away_from_others(cx, || wait_recorded(cx, target, call));
+    never_unwind(|| match std::thread::panicking() {
+        true => while_unwinding(cx, wait),
+        false => wait(),
+    })
 }
 
 fn wait_recorded(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {
@@ -43,14 +61,19 @@ fn wait_recorded(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck
         call,
         WaitCall::Complete | WaitCall::Wait | WaitCall::Scope | WaitCall::Run
     );
-    let result = if !cx.is_in_job() && takes_anything {
-        graph::settling(cx, |cx| {
-            wait_as_taker(cx, target, call, description.priority)
-        });
+    // A job of another scheduler must not be buried either, so there only `wait` sleeps as a taker.
+    let is_taker = !cx.is_in_job()
+        && takes_anything
+        && (call == WaitCall::Wait || with_current(|job| job.is_none()));
+    let is_reached = is_taker && {
+        let priority = description.priority;
+        let is_reached = graph::settling(cx, |cx| wait_as_taker(cx, target, call, priority));
         dispatch::leave_scheduler(cx);
-        Ok(())
-    } else {
-        dispatch::seated(cx, || wait_selectively(cx, target, call))
+        is_reached
+    };
+    let result = match is_reached {
+        true => Ok(()),
+        false => dispatch::seated(cx, || wait_selectively(cx, target, call)),
     };
     cx.end_span(
         result

@@ -90,7 +90,8 @@ fn a_background_job_can_wait_for_its_background_child_when_only_one_may_run() {
 #[test]
 fn more_jobs_can_wait_for_queued_jobs_than_there_may_be_threads() {
     with_workers(ALL_COUNTS, |workers| {
-        let (settings, threads) = count_threads(builder(workers).max_threads(workers + 2));
+        let settings = builder(workers).max_threads(workers + 2);
+        let (settings, threads) = count_threads(settings.emergency_threads(0));
         let jobs = settings.build().unwrap();
         let release = jobs.signal("release");
         let spawn = |_| {

@@ -1,10 +1,12 @@
 //! Rules J5 and J6: no workers, and the end of a scheduler.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
 use framewise::Priority::{Background, Normal};
+use framewise::{JobError, JobHandle, RecorderReport, Spawner, Task};
 
 use crate::support::*;
 
@@ -90,4 +92,131 @@ fn a_job_that_never_ran_is_dropped_with_the_last_spawner() {
     jobs.job("never").spawn(move || drop(captured));
     drop(jobs);
     assert_eq!(Arc::strong_count(&owned), 1);
+}
+
+fn waits_for(jobs: &Spawner, signal: JobHandle) -> Task<Result<(), JobError>> {
+    jobs.job("upload")
+        .spawn_task(move || framewise::current().unwrap().wait(signal))
+}
+
+fn is_cancelled(waiter: Task<Result<(), JobError>>) -> bool {
+    matches!(
+        waiter.complete(),
+        Ok(Err(JobError::Cancelled { job: "fence", .. }))
+    )
+}
+
+#[test]
+fn j6_a_signal_made_after_a_cancelling_shutdown_began_is_cancelled() {
+    with_workers([0, 1, 4], |workers| {
+        let jobs = scheduler(workers);
+        let early = jobs.signal("early");
+        let began = early.handle();
+        let loader = jobs.job("load").spawn_task(move || {
+            let jobs = framewise::current().unwrap();
+            assert!(jobs.wait(began).is_err());
+            let late = jobs.signal("fence");
+            assert!(jobs.is_completed(&late));
+            jobs.wait(&late)
+        });
+        jobs.shutdown_cancelling();
+        assert!(is_cancelled(loader));
+    });
+}
+
+#[test]
+fn j6_a_shutdown_cancels_the_signal_of_a_waiter_once_nothing_else_is_left() {
+    with_workers([0, 1], |workers| {
+        let (settings, reports) = keep_reports(builder(workers));
+        let jobs = settings.build().unwrap();
+        let (fence, unawaited) = (jobs.signal("fence"), jobs.signal("unawaited"));
+        let (spawner, waiter) = (jobs.spawner(), waits_for(&jobs, fence.handle()));
+        drop(jobs);
+        assert!(is_cancelled(waiter) && !spawner.is_completed(&unawaited));
+        assert!(reports.any(|report| matches!(
+            report,
+            RecorderReport::SignalGivenUp {
+                signal: "fence",
+                ..
+            }
+        )));
+    });
+}
+
+#[test]
+fn j6_a_shutdown_leaves_a_signal_to_the_job_that_is_still_working_towards_it() {
+    with_workers([1], |workers| {
+        let jobs = scheduler(workers);
+        let fence = jobs.signal("fence");
+        let waiter = waits_for(&jobs, fence.handle());
+        // Longer than a shutdown gives a signal.
+        let save = || thread::sleep(std::time::Duration::from_secs(6));
+        jobs.job("save")
+            .may_block()
+            .spawn(move || (framewise::blocking(save), fence.set()).1);
+        drop(jobs);
+        assert_eq!(waiter.complete(), Ok(Ok(())));
+    });
+}
+
+/// Unwinds from a frame that owns `value`.
+fn panic_with<T>(value: T) {
+    let unwind = move || {
+        let _dropped = value;
+        quiet_panic("the game crashed")
+    };
+    assert!(catch_unwind(AssertUnwindSafe(unwind)).is_err());
+}
+
+#[test]
+fn j9_a_panic_that_drops_the_scheduler_cancels_signals_and_background_work() {
+    with_workers([0, 1, 4], |workers| {
+        let jobs = scheduler(workers);
+        let fence = jobs.signal("fence");
+        let waiter = waits_for(&jobs, fence.handle());
+        let endless = jobs.job("service").priority(Background);
+        let endless =
+            endless.spawn_task(|| framewise::blocking(|| eventually(framewise::is_cancelled)));
+        panic_with(jobs);
+        assert!(is_cancelled(waiter) && endless.complete().is_err());
+    });
+}
+
+#[test]
+fn j9_a_panic_does_not_wait_for_ever_on_a_job_that_is_blocked() {
+    with_workers([1], |workers| {
+        let (settings, reports) = keep_reports(builder(workers));
+        let (settings, threads) = count_threads(settings);
+        let (jobs, socket, order) = (settings.build().unwrap(), Gate::new(), Order::new());
+        spawn_blocked(&jobs, Normal, &socket, &order);
+        panic_with(jobs);
+        assert!(reports.any(|report| matches!(report, RecorderReport::JobsLeftRunning { .. })));
+        socket.open();
+        eventually(|| order.get() == ["continued"] && threads.now() == 0);
+    });
+}
+
+#[test]
+fn j9_a_panic_in_a_scope_or_a_join_does_not_wait_for_ever_on_a_signal() {
+    with_workers([0, 2], |workers| {
+        let jobs = keep_reports(builder(workers)).0.build().unwrap();
+        let fences = [jobs.signal("fence"), jobs.signal("fence")];
+        let in_scope = || {
+            jobs.scope(|s| {
+                s.job("waiter").spawn(|| _ = jobs.wait(&fences[0]));
+                quiet_panic("before the fence was set")
+            })
+        };
+        let in_join = || {
+            jobs.join(
+                || quiet_panic("before the fence was set"),
+                || jobs.wait(&fences[1]),
+            )
+        };
+        thread::scope(|threads| {
+            threads.spawn(|| assert!(catch_unwind(AssertUnwindSafe(in_scope)).is_err()));
+            threads.spawn(|| assert!(catch_unwind(AssertUnwindSafe(in_join)).is_err()));
+        });
+        assert!(fences.iter().all(|fence| jobs.wait(fence).is_err()));
+    });
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use framewise::{Builder, JobHandle, Priority, Scheduler, Spawner};
+use framewise::{Builder, JobHandle, Priority, RecorderReport, Scheduler, Spawner};
 use framewise_trace::format::{Event, Item, MarkKind, Span, SpanKind};
 
 /// Far longer than anything takes, even under a sanitizer on a loaded machine.
@@ -204,6 +204,27 @@ pub fn count_threads(builder: Builder) -> (Builder, Arc<Gauge>) {
             .on_thread_stop(move |_| stopped.leave()),
         threads,
     )
+}
+
+/// What the scheduler has reported, which is then not printed.
+#[derive(Clone, Default)]
+pub struct Reports(Arc<Mutex<Vec<RecorderReport>>>);
+
+impl Reports {
+    pub fn any(&self, test: impl Fn(&RecorderReport) -> bool) -> bool {
+        self.0.lock().unwrap().iter().any(test)
+    }
+
+    pub fn went_past_the_cap(&self) -> bool {
+        self.any(|report| matches!(report, RecorderReport::PastThreadCap { .. }))
+    }
+}
+
+pub fn keep_reports(builder: Builder) -> (Builder, Reports) {
+    let reports = Reports::default();
+    let kept = reports.0.clone();
+    let keep = move |report| kept.lock().unwrap().push(report);
+    (builder.on_recorder_report(keep), reports)
 }
 
 /// Panics without printing.

@@ -9,6 +9,8 @@ mod forgetting;
 mod generations;
 mod interleavings;
 mod panics;
+#[cfg(target_os = "linux")]
+mod processes;
 mod props;
 mod reentrancy;
 #[expect(dead_code, reason = "these tests need only a part of it")]

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use framewise::JobError;
+use framewise::{JobError, Priority, RecorderReport};
 use framewise_trace::format::Event;
 
 use super::program::{Job, Kind, Program};
@@ -10,7 +10,20 @@ use super::runner::Report;
 
 pub fn check(program: &Program, report: &Report) -> Vec<String> {
     let mut problems = report.run.problems.lock().unwrap().clone();
-    if report.threads_left > 0 || report.most_threads > program.max_threads + program.idle_workers {
+    let allowed =
+        program.max_threads + program.idle_workers + usize::from(program.shutdown.is_inside_a_job);
+    let gave_up = |report: &RecorderReport| {
+        matches!(
+            report,
+            RecorderReport::OutOfThreads { .. } | RecorderReport::SignalGivenUp { .. }
+        )
+    };
+    if report.reports.any(gave_up) {
+        problems.push("the scheduler gave up on a wait".into());
+    }
+    if report.threads_left > 0
+        || (report.most_threads > allowed && !report.reports.went_past_the_cap())
+    {
         problems.push(format!(
             "{} threads at most, and {} left",
             report.most_threads, report.threads_left
@@ -31,26 +44,25 @@ fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option
     let indices = match job.kind {
         Kind::Plain => 1,
         Kind::Parallel(count) => count,
-        Kind::Combined | Kind::Signal(_) => 0,
+        Kind::Combined | Kind::Signal(..) => 0,
     };
     let dependency_failed = job
         .after
         .iter()
         .any(|&before| matches!(report.outcomes[before], Some(Err(_))));
+    let is_dropped_signal = matches!(job.kind, Kind::Signal(false, _));
+    let shutdown_may_cancel = program.shutdown.cancels
+        && (job.priority == Priority::Background || matches!(job.kind, Kind::Signal(..)));
+    let has_workers_throughout = program.workers > 0 && program.shutdown.after.is_none();
     let agrees = match outcome {
-        Ok(()) => {
-            !dependency_failed
-                && !job.panics
-                && job.kind != Kind::Signal(false)
-                && started == indices
-        }
+        Ok(()) => !dependency_failed && !job.panics && !is_dropped_signal && started == indices,
         Err(JobError::DependencyFailed { .. }) => dependency_failed && started == 0,
         Err(JobError::Panicked { .. }) => {
             !dependency_failed && job.panics && (1..=indices).contains(&started)
         }
         Err(JobError::Cancelled { .. }) => {
             !dependency_failed
-                && (job.is_cancelled || job.kind == Kind::Signal(false))
+                && (job.is_cancelled || is_dropped_signal || shutdown_may_cancel)
                 && started <= indices
         }
         Err(_) => false,
@@ -63,7 +75,7 @@ fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option
             "its closure was not dropped once",
         ),
         (
-            !(job.may_block && program.workers > 0 && facts.ran_outside.load(SeqCst)),
+            !(job.may_block && has_workers_throughout && facts.ran_outside.load(SeqCst)),
             "it may block, and ran outside",
         ),
         (

@@ -14,10 +14,21 @@ pub struct Program {
     pub guard: bool,
     pub recording: bool,
     pub outside_threads: usize,
+    /// The workers and the cap of a second scheduler, which steps may pass through.
+    pub other: Option<(usize, usize)>,
+    pub shutdown: Shutdown,
     /// Every job, children too. Its index here is its tag.
     pub jobs: Vec<Job>,
     /// In the order they are scheduled, each by one of the outside threads.
     pub top_level: Vec<TopLevel>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shutdown {
+    /// The top-level job whose scheduling it follows. With `None` the outside threads finish first.
+    pub after: Option<usize>,
+    pub cancels: bool,
+    pub is_inside_a_job: bool,
 }
 
 #[derive(Debug)]
@@ -45,8 +56,16 @@ pub enum Kind {
     /// Only index 0 takes the steps.
     Parallel(usize),
     Combined,
-    /// Set, or else dropped, by a thread that does nothing else.
-    Signal(bool),
+    /// Set, or else dropped.
+    Signal(bool, Setter),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Setter {
+    /// One that does nothing else.
+    Thread,
+    /// A background job, which those who wait for the signal are likely to overtake.
+    Job,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +86,8 @@ pub enum Step {
     Blocking(Vec<Step>),
     Join(Vec<Step>, Vec<Step>),
     Loop(Option<usize>, Vec<Vec<Step>>),
+    /// Takes the steps in a job of the second scheduler, which may be marked `may_block`.
+    Elsewhere(bool, How, Vec<Step>),
 }
 
 struct Generator {
@@ -77,6 +98,8 @@ struct Generator {
     /// has either checkpoints or waits for other jobs.
     checkpoints: bool,
     failures: bool,
+    jobs_set_signals: bool,
+    has_other_scheduler: bool,
 }
 
 impl Program {
@@ -87,25 +110,36 @@ impl Program {
         } else {
             rng.choice([0, 1, 1, 2, 2, 3, 4, 8, 16]).unwrap()
         };
+        let (length, ends_early) = (rng.usize(1..40), rng.u8(..4) == 0);
+        let has_other_scheduler = rng.u8(..6) == 0;
         let mut generator = Generator {
             rng: rng.fork(),
             jobs: Vec::new(),
             earlier: Vec::new(),
             checkpoints: rng.u8(..6) == 0,
             failures: rng.bool(),
+            // With no workers, `complete_only` would never run such a job.
+            jobs_set_signals: workers > 0 && !ends_early && rng.u8(..8) == 0,
+            has_other_scheduler,
         };
-        let top_level = (0..rng.usize(1..40))
-            .map(|_| generator.top_level())
-            .collect();
+        let top_level: Vec<_> = (0..length).map(|_| generator.top_level()).collect();
+        let shutdown = Shutdown {
+            after: ends_early.then(|| top_level[rng.usize(..length)].job),
+            cancels: rng.u8(..3) == 0,
+            is_inside_a_job: ends_early && rng.u8(..3) == 0,
+        };
+        let (others, has_idle_workers) = (rng.usize(..=2), workers > 0 && rng.u8(..4) == 0);
         Self {
             workers,
             helper_seats: rng.usize(1..=2),
-            idle_workers: usize::from(workers > 0 && rng.u8(..12) == 0),
+            idle_workers: usize::from(has_idle_workers) * rng.usize(1..=3),
             max_threads: workers + rng.choice([0, 0, 1, 2, 64]).unwrap(),
             capacity: rng.choice([1, 4, 64, 64, 1024]).unwrap(),
             guard: rng.bool(),
             recording: rng.u8(..4) != 0,
             outside_threads: rng.usize(1..=3),
+            other: has_other_scheduler.then(|| (others, others + rng.choice([0, 2, 64]).unwrap())),
+            shutdown,
             jobs: generator.jobs,
             top_level,
         }
@@ -116,7 +150,14 @@ impl Generator {
     fn top_level(&mut self) -> TopLevel {
         let kind = match self.rng.u8(..12) {
             0 => Kind::Combined,
-            1 => Kind::Signal(!self.failures || self.rng.u8(..4) != 0),
+            1 => {
+                let setter = if self.jobs_set_signals {
+                    Setter::Job
+                } else {
+                    Setter::Thread
+                };
+                Kind::Signal(!self.failures || self.rng.u8(..4) != 0, setter)
+            }
             _ => self.kind(),
         };
         let job = self.job(kind, 0);
@@ -150,7 +191,7 @@ impl Generator {
     fn job(&mut self, kind: Kind, depth: usize) -> usize {
         let has_body = matches!(kind, Kind::Plain | Kind::Parallel(1..));
         let edges = match kind {
-            Kind::Signal(_) => 0,
+            Kind::Signal(..) => 0,
             _ if self.checkpoints && depth > 0 => 0,
             _ => self.rng.choice([0, 0, 0, 1, 1, 2, 3, 9]).unwrap(),
         };
@@ -212,6 +253,9 @@ impl Generator {
             (3, Some(job)) if self.failures && self.rng.u8(..3) == 0 => {
                 self.jobs[job].is_cancelled = true;
                 Step::Cancel(job)
+            }
+            (4, _) if self.has_other_scheduler && depth <= 4 => {
+                Step::Elsewhere(self.rng.bool(), self.how(), self.steps(depth + 1))
             }
             (6 | 7, _) => Step::Spawn(
                 self.child(depth),

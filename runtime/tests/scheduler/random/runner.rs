@@ -5,11 +5,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
 
-use framewise::{JobBuilder, JobError, JobHandle, Signal, Spawner};
+use framewise::{
+    JobBuilder, JobError, JobHandle, Priority, RecorderReport, Scheduler, Signal, Spawner,
+};
 use framewise_trace::format::Event;
 
-use super::program::{How, Kind, Program, Step};
-use crate::support::{builder, count_threads, events, on_pool_thread, quiet_panic};
+use super::program::{How, Kind, Program, Setter, Step};
+use crate::support::{
+    Reports, builder, count_threads, events, eventually, keep_reports, on_pool_thread, quiet_panic,
+};
 
 /// What became of one job.
 #[derive(Default)]
@@ -26,6 +30,7 @@ pub struct Facts {
 pub struct Run {
     program: Arc<Program>,
     jobs: Spawner,
+    other: Option<Spawner>,
     pub facts: Vec<Facts>,
     seats_in_use: Vec<AtomicBool>,
     pub problems: Mutex<Vec<String>>,
@@ -37,6 +42,7 @@ pub struct Report {
     pub most_threads: usize,
     pub threads_left: usize,
     pub events: Vec<Event>,
+    pub reports: Reports,
 }
 
 pub fn run(program: &Arc<Program>) -> Report {
@@ -48,10 +54,19 @@ pub fn run(program: &Arc<Program>) -> Report {
         .frame_guard(program.guard)
         .recording(program.recording);
     let (settings, threads) = count_threads(settings);
+    let (settings, reports) = keep_reports(settings);
     let scheduler = settings.build().unwrap();
+    let other = program.other.map(|(workers, max_threads)| {
+        let settings = builder(workers).max_threads(max_threads).capacity(16);
+        keep_reports(settings.thread_name("other").recording(false))
+            .0
+            .build()
+            .unwrap()
+    });
     let run = Arc::new(Run {
         program: program.clone(),
         jobs: scheduler.spawner(),
+        other: other.as_ref().map(|other| other.spawner()),
         facts: program.jobs.iter().map(|_| Facts::default()).collect(),
         seats_in_use: (0..scheduler.seat_count())
             .map(|_| AtomicBool::new(false))
@@ -59,6 +74,7 @@ pub fn run(program: &Arc<Program>) -> Report {
         problems: Mutex::default(),
     });
 
+    let (mut scheduler, mut dropper) = (Some(scheduler), None);
     thread::scope(|s| {
         let (signals, to_finish) = mpsc::channel::<(Signal, bool)>();
         s.spawn(|| {
@@ -71,23 +87,51 @@ pub fn run(program: &Arc<Program>) -> Report {
             let (run, signals) = (&run, signals.clone());
             s.spawn(move || run.outside_thread(thread, &signals));
         }
+        if let Some(job) = program.shutdown.after {
+            run.handle(job);
+            dropper = run.shut_down(scheduler.take().unwrap());
+        }
     });
-    drop(scheduler);
+    let is_last = scheduler
+        .map(|scheduler| run.shut_down(scheduler))
+        .is_some();
+    dropper.inspect(|&job| run.jobs.complete(job).unwrap());
+    let left_jobs = reports.any(|report| matches!(report, RecorderReport::JobsLeftRunning { .. }));
 
-    let outcome = |facts: &Facts| {
-        let handle = *facts.handle.get()?;
-        run.expect(run.jobs.is_completed(handle), || {
-            "a job was left unfinished by the shutdown".into()
-        });
-        Some(run.jobs.complete(handle))
-    };
+    // What was scheduled after an early shutdown is left to the spawner, with all that it schedules.
+    let handles = || run.facts.iter().filter_map(|facts| facts.handle.get());
+    let mut known = 0;
+    while known < handles().count() {
+        known = handles().count();
+        for job in handles() {
+            run.expect(!is_last || left_jobs || run.jobs.is_completed(job), || {
+                "a job was left unfinished by the shutdown".into()
+            });
+            let _ = run.jobs.complete(job);
+        }
+    }
+    // Only a shutdown that waited for all the jobs has joined every thread. One that may not raise
+    // the idle threads' priority leaves them to end by themselves.
+    if !is_last || (program.shutdown.cancels && program.idle_workers > 0) {
+        eventually(|| threads.now() == 0);
+    }
+    let outcome = |facts: &Facts| Some(run.jobs.complete(facts.handle.get()?));
     let outcomes = run.facts.iter().map(outcome).collect();
     Report {
         outcomes,
         most_threads: threads.most(),
         threads_left: threads.now(),
         events: events(&run.jobs),
+        reports,
         run,
+    }
+}
+
+fn wait(jobs: &Spawner, job: JobHandle, how: How) -> Result<(), JobError> {
+    match how {
+        How::Complete => jobs.complete(job),
+        How::CompleteOnly => jobs.complete_only(job),
+        How::Wait => jobs.wait(job),
     }
 }
 
@@ -129,6 +173,20 @@ impl Run {
         }
     }
 
+    /// Returns the job that does it, if one does.
+    fn shut_down(&self, scheduler: Scheduler) -> Option<JobHandle> {
+        let shutdown = self.program.shutdown;
+        let end = move || match shutdown.cancels {
+            true => scheduler.shutdown_cancelling(),
+            false => drop(scheduler),
+        };
+        if shutdown.is_inside_a_job {
+            return Some(self.jobs.job("quit").spawn(end));
+        }
+        end();
+        None
+    }
+
     fn handle(&self, id: usize) -> JobHandle {
         *self.facts[id].handle.wait()
     }
@@ -162,10 +220,16 @@ impl Run {
                         .map(|&id| self.handle(id))
                         .collect::<Vec<_>>(),
                 ),
-                Kind::Signal(set) => {
+                Kind::Signal(set, setter) => {
                     let signal = self.jobs.signal("signal");
                     let handle = signal.handle();
-                    signals.send((signal, set)).unwrap();
+                    match setter {
+                        Setter::Thread => signals.send((signal, set)).unwrap(),
+                        Setter::Job => {
+                            let job = self.jobs.job("setter").priority(Priority::Background);
+                            job.may_block().spawn(move || _ = set.then(|| signal.set()));
+                        }
+                    }
                     handle
                 }
                 _ => self.spawn(entry.job, self.jobs.job("top")),
@@ -199,11 +263,7 @@ impl Run {
     }
 
     fn wait_for(&self, id: usize, how: How) {
-        let result = match how {
-            How::Complete => self.jobs.complete(self.handle(id)),
-            How::CompleteOnly => self.jobs.complete_only(self.handle(id)),
-            How::Wait => self.jobs.wait(self.handle(id)),
-        };
+        let result = wait(&self.jobs, self.handle(id), how);
         self.expect(!matches!(result, Err(JobError::Deadlock { .. })), || {
             format!("a false deadlock on job {id}")
         });
@@ -229,6 +289,7 @@ impl Run {
                         "a seat inside `blocking`".into()
                     });
                 }),
+                Step::Elsewhere(may_block, how, inner) => self.elsewhere(*may_block, *how, inner),
                 Step::Join(a, b) => _ = self.jobs.join(|| self.steps(a), || self.steps(b)),
                 Step::Loop(batch, elements) => {
                     let (builder, done) = (self.jobs.job("loop"), AtomicUsize::new(0));
@@ -247,6 +308,18 @@ impl Run {
                 }
             }
         }
+    }
+
+    fn elsewhere(self: &Arc<Self>, may_block: bool, how: How, steps: &[Step]) {
+        let other = self.other.as_ref().unwrap();
+        other.scope(|s| {
+            let job = s.job("elsewhere");
+            let job = if may_block { job.may_block() } else { job };
+            let outcome = wait(other, job.spawn(|| self.steps(steps)), how);
+            self.expect(outcome.is_ok(), || {
+                format!("the second scheduler gave {outcome:?}")
+            });
+        });
     }
 
     fn scope(self: &Arc<Self>, children: &[usize], meanwhile: &[Step]) {
@@ -274,7 +347,9 @@ impl Run {
 
     /// Holds the seat across a yield, so that another user of it would be caught.
     fn compute(&self) {
-        let seat = framewise::current_seat().map(|seat| &self.seats_in_use[seat]);
+        let is_ours = |jobs: Spawner| std::ptr::eq(jobs.recorder(), self.jobs.recorder());
+        let seat = framewise::current_seat().filter(|_| framewise::current().is_some_and(is_ours));
+        let seat = seat.map(|seat| &self.seats_in_use[seat]);
         self.expect(!seat.is_some_and(|seat| seat.swap(true, SeqCst)), || {
             "two items shared a seat".into()
         });
