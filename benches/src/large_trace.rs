@@ -1,7 +1,7 @@
 //! Writes a made-up trace of any size, shaped like an engine's.
 //!
 //! A frame is 20 stages on four threads. Each stage depends on the last, and is by turns one
-//! parallel job and 100 plain ones. One frame in 50 has a slow item and is late.
+//! parallel job and many plain ones. One frame in 50 has a slow item and is late.
 
 use std::fs::File;
 use std::io;
@@ -12,7 +12,6 @@ use framewise_trace::format::*;
 
 const THREADS: usize = 4;
 const STAGES: u32 = 20;
-const ITEMS_PER_STAGE: usize = 100;
 const BUDGET: Nanos = 16_666_667;
 const MAIN: ThreadId = ThreadId(0);
 const BAKE: SiteId = SiteId(STAGES);
@@ -25,6 +24,7 @@ struct Engine {
     out: Writer<File>,
     rng: fastrand::Rng,
     threads: [Worker; THREADS],
+    items_per_stage: usize,
     frame: FrameIndex,
     jobs: u64,
     items: u64,
@@ -39,19 +39,33 @@ struct Worker {
 
 /// Writes whole frames until they hold at least this many items.
 pub fn write(path: &Path, items: u64) -> io::Result<()> {
+    write_until(path, 100, |engine| engine.items >= items)
+}
+
+/// Writes this many frames of 300 items each, as a game has.
+pub fn write_play(path: &Path, frames: u32) -> io::Result<()> {
+    write_until(path, 15, |engine| engine.frame.0 >= frames)
+}
+
+fn write_until(
+    path: &Path,
+    items_per_stage: usize,
+    is_done: impl Fn(&Engine) -> bool,
+) -> io::Result<()> {
     let mut header = Header::default();
     (header.settings.workers, header.settings.helper_seats) = (THREADS as u32 - 1, 1);
     let mut engine = Engine {
         out: Writer::new(File::create(path)?, &header)?,
         rng: fastrand::Rng::with_seed(1),
         threads: [Worker::default(); THREADS],
+        items_per_stage,
         frame: FrameIndex(0),
         jobs: 0,
         items: 0,
     };
     engine.define()?;
     let mut time = 0;
-    while engine.items < items {
+    while !is_done(&engine) {
         time = engine.run_frame(time)?.max(time + BUDGET);
         engine.frame.0 += 1;
     }
@@ -117,6 +131,14 @@ impl Engine {
             adds: false,
             value: self.rng.u32(900..1100).into(),
         }))?;
+        self.out.write(&Event::Log(Log {
+            thread: MAIN,
+            time: end,
+            frame: Some(self.frame),
+            job: None,
+            level: Level::Info,
+            message: format!("frame {} is drawn", self.frame.0),
+        }))?;
         self.out.write(&Event::Frame(Frame {
             index: self.frame,
             number: self.frame.0.into(),
@@ -141,7 +163,7 @@ impl Engine {
         let (parallel, shared_job) = (stage.is_multiple_of(2), self.job());
         let is_slow = stage == 7 && self.frame.0 % LATE_EVERY == LATE_EVERY - 1;
         let mut last = (ready, None);
-        for number in 0..ITEMS_PER_STAGE {
+        for number in 0..self.items_per_stage {
             let soonest = (0..THREADS).min_by_key(|&thread| self.threads[thread].free_at);
             let thread = soonest.unwrap_or(0);
             let item = Item {
@@ -163,7 +185,11 @@ impl Engine {
                 ran_in: Some(self.frame),
                 released_by: after.map_or(Release::Thread(MAIN), Release::Dependency),
             };
-            let extra = if is_slow && number == 50 { BUDGET } else { 0 };
+            let extra = if is_slow && number == self.items_per_stage / 2 {
+                BUDGET
+            } else {
+                0
+            };
             let time = self.rng.u64(2_000..30_000) + extra;
             last = last.max((self.run(item, time)?, Some(item.job)));
             if item.thread != MAIN && self.threads[thread].debt == 64 {

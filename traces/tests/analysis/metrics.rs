@@ -141,6 +141,12 @@ fn pacing_is_no_time_outside_jobs_whether_marked_or_not() {
         s.end_frame(NEXT);
     });
     assert_eq!(unmarked_in_the_frame, 7000.0);
+    let preempted_by_its_worker = outside(|s| {
+        s.preempted(MAIN, 200..900);
+        s.external(MAIN, "vsync", 9000..NEXT);
+        s.end_frame(NEXT);
+    });
+    assert_eq!(preempted_by_its_worker, 6300.0);
 }
 
 #[test]

@@ -204,6 +204,37 @@ fn a_slowdown_inside_blocking_is_found_and_declaring_a_sleep_is_none() {
     diff(&blocking(4 * MS, 0), &blocking(4 * MS, 3 * MS), "").text(0);
 }
 
+#[test]
+fn written_budgets_limit_a_call_that_blocks_in_few_frames() {
+    let in_one_frame_of_ten = |blocked| {
+        let [mut events] = blocking(4 * MS, blocked);
+        events.retain(|event| match event {
+            Event::Span(span) if span.kind == SpanKind::Blocking => span.frame.unwrap().0 % 10 == 0,
+            _ => true,
+        });
+        events
+    };
+    let folder = Folder::with(&in_one_frame_of_ten(MS / 20));
+    folder.save("cold", &in_one_frame_of_ten(MS / 2));
+    folder.save("slow", &in_one_frame_of_ten(3 * MS));
+    folder.run("check run.fwtrace --write-budgets b").text(0);
+    folder.run("check cold --budgets b").text(0);
+    let result = folder.run("check slow --budgets b --json").json(1);
+    assert_eq!(measures(&result["violations"]), ["blocking_time audio p95"]);
+}
+
+#[test]
+fn one_run_does_not_fail_for_microseconds() {
+    let run = |audio| {
+        let mut game = Game::default();
+        game.jobs[4].1 = audio;
+        [game.events()]
+    };
+    let result = diff(&run(20_000), &run(60_000), "--json").json(0);
+    assert_eq!(result["inconclusive"][0]["job"], "audio");
+    diff(&run(200_000), &run(600_000), "").text(1);
+}
+
 /// The jobs stand on these lines, and the fourth has this name and time.
 fn placed(lines: [u32; 5], name: &'static str, time: Nanos) -> [Vec<Event>; 1] {
     let mut game = Game::default();

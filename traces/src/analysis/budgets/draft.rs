@@ -15,6 +15,12 @@ const STEADY_NS: f64 = 1e6;
 const COMMON_NOISE_NS: f64 = 5e6;
 const RARE_NOISE_NS: f64 = 50e6;
 
+/// What a cold disk may add to a call inside `blocking`.
+const BLOCKING_NOISE_NS: f64 = 1e6;
+
+/// Another run's median may be that of the slowest of this many stretches of this one.
+const STRETCHES: usize = 5;
+
 /// The share of its frames, and the least number, that a good run may have late by chance.
 const CHANCE_LATE_SHARE: f64 = 0.01;
 const CHANCE_LATE_FRAMES: f64 = 2.0;
@@ -116,7 +122,7 @@ impl Draft {
         let positions: Vec<_> = frames.iter().map(|frame| frame.position as u32).collect();
         for metric in trace.metrics().all() {
             let (kind, name) = (metric.kind(), metric.subject());
-            if kind.subject() == Some("job") && name.is_some_and(|job| background.contains(job)) {
+            if kind == MetricKind::JobTime && name.is_some_and(|job| background.contains(job)) {
                 continue;
             }
             let limits = self.limits_of(metric, &positions, is_minor);
@@ -139,19 +145,28 @@ impl Draft {
             Kind::FrameTime if is_short => &[Bound::P50, Bound::Max],
             Kind::FrameTime => &[Bound::P50, Bound::P95, Bound::Max],
             _ if is_short && is_minor => return None,
-            Kind::JobTime | Kind::BlockingTime | Kind::Timer | Kind::OutsideJobs => &[Bound::P50],
+            Kind::BlockingTime => &[usual_call(metric, positions)?],
+            Kind::JobTime | Kind::Timer | Kind::OutsideJobs => &[Bound::P50],
             _ => return None,
         };
-        let stats = metric.stats_in(positions).filter(|stats| stats.p50 > 0.0)?;
+        let stats = metric.stats_in(positions);
+        let stats = stats.filter(|stats| bounds[0].of(stats) > 0.0)?;
         let with_headroom =
             |time: f64, noise: f64| round_up(time + noise.max(self.headroom * time.max(STEADY_NS)));
-        let limit = |&bound: &Bound| match bound {
-            // Another run's median may be what only the slower frames of this one took.
-            Bound::P50 => (bound, with_headroom(stats.p90, 0.0)),
-            Bound::Max => (bound, with_headroom(stats.max, RARE_NOISE_NS)),
-            _ => (bound, with_headroom(bound.of(&stats), COMMON_NOISE_NS)),
+        let slowest_median = || {
+            let stretches = positions.chunks(positions.len().div_ceil(STRETCHES));
+            let medians = stretches.filter_map(|frames| Some(metric.stats_in(frames)?.p50));
+            medians.fold(stats.p50, f64::max)
         };
-        Some(bounds.iter().map(limit).collect())
+        let limit = |bound: Bound| match bound {
+            _ if metric.kind() == Kind::BlockingTime => {
+                with_headroom(bound.of(&stats), BLOCKING_NOISE_NS)
+            }
+            Bound::P50 => with_headroom(slowest_median(), 0.0),
+            Bound::Max => with_headroom(stats.max, RARE_NOISE_NS),
+            _ => with_headroom(bound.of(&stats), COMMON_NOISE_NS),
+        };
+        Some(bounds.iter().map(|&bound| (bound, limit(bound))).collect())
     }
 
     /// The file. It fails if the runs have no phase in common.
@@ -186,6 +201,19 @@ impl Draft {
         }
         Ok(text)
     }
+}
+
+/// The lowest percentile that shows a usual call, of a job that may block in few frames.
+fn usual_call(metric: &Metric, positions: &[u32]) -> Option<Bound> {
+    let share = metric.cells_in(positions).0.len() as f64 / positions.len() as f64;
+    let above = [
+        (Bound::P50, 0.5),
+        (Bound::P90, 0.1),
+        (Bound::P95, 0.05),
+        (Bound::P99, 0.01),
+    ];
+    let is_well_within = |&(_, above): &(Bound, f64)| share >= 1.5 * above;
+    Some(above.into_iter().find(is_well_within)?.0)
 }
 
 /// A string of JSON is one of TOML too, and ours spells out all that a terminal would obey.

@@ -175,7 +175,7 @@ impl<'r> Row<'r> {
             .enumerate()
             .map(|(run, reading)| Sample {
                 log: reading.sample.log - offset(run),
-                ..reading.sample
+                ..reading.sample.of(self.measure.statistic, reading.unit)
             });
         let samples: Vec<_> = samples.collect();
         Estimate::between(&samples[..self.base_runs], &samples[self.base_runs..])

@@ -29,7 +29,7 @@ pub(super) struct Hitch {
     /// Its longest frame.
     index: FrameIndex,
     number: u64,
-    /// That frame's length, less the time for which the OS had the core.
+    /// That frame's length. If the build is to blame, the time for which the OS had the core is left out.
     length: f64,
     /// By how much all its frames were late, or later than the median one.
     lost: f64,
@@ -52,7 +52,10 @@ pub(super) fn in_frames(trace: &Trace, frames: &[&FrameInfo]) -> Vec<Hitch> {
         Some(Hitch {
             index: longest.index,
             number: longest.number,
-            length: length(longest) - culprit.preempted as f64,
+            length: match culprit.is_the_machine() {
+                true => length(longest),
+                false => length(longest) - culprit.preempted as f64,
+            },
             lost: row.iter().map(lost).sum(),
             culprit: (name.or(culprit.kind.map(CauseKind::key)))
                 .map_or("no cause found".into(), str::to_owned),
@@ -187,10 +190,14 @@ impl<'r> Side<'r> {
         let shared: BTreeSet<_> = ours.map(|hitch| (hitch.index, &hitch.culprit)).collect();
         let is_alike = |hitch: &&Hitch| {
             hitch.culprit == culprit
-                || !hitch.is_the_machines && !shared.contains(&(hitch.index, &hitch.culprit))
+                || hitch.is_the_machines
+                || !shared.contains(&(hitch.index, &hitch.culprit))
         };
-        let theirs = other.runs.iter().flat_map(|run| &run.hitches);
-        let mut alike: Vec<_> = theirs.filter(is_alike).map(|hitch| hitch.length).collect();
+        // A machine that preempts the frame's threads also holds up those that its jobs wait for.
+        let is_noise = |hitch: &&Hitch| hitch.is_the_machines && hitch.culprit != culprit;
+        let [theirs, ours] = [other, self].map(|side| side.runs.iter().flat_map(|r| &r.hitches));
+        let alike = theirs.filter(is_alike).chain(ours.filter(is_noise));
+        let mut alike: Vec<_> = alike.map(|hitch| hitch.length).collect();
         alike.sort_by(|a, b| b.total_cmp(a));
 
         let numbered = |(place, run)| self.of(run).map(move |hitch| (hitch.length, place));

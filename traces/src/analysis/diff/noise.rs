@@ -5,6 +5,7 @@
 
 use distrs::StudentsT;
 
+use super::Statistic;
 use crate::format::Unit;
 
 /// The degrees of freedom of five runs a side. With fewer, assumed noise makes up the rest.
@@ -12,6 +13,10 @@ pub(super) const FULL_FREEDOM: usize = 8;
 
 /// The standard deviation between runs that is assumed where it cannot be measured.
 pub(super) const ASSUMED_NOISE: f64 = 0.06;
+
+/// It is at least this much time, as a cold cache costs; and for a high percentile, a time slice.
+const ASSUMED_NOISE_NS: f64 = 40e3;
+const ASSUMED_TAIL_NOISE_NS: f64 = 1e6;
 
 /// The chance of any false regression in one diff, if the noise is normal. It is well under the
 /// promised 1 in 20, since real noise has longer tails.
@@ -24,6 +29,8 @@ pub(super) struct Sample {
     pub log: f64,
     /// The variance of that, judged by how the stretches of the run differ.
     pub unsteadiness: f64,
+    /// The least standard deviation of the value itself to assume.
+    pub least_noise: f64,
 }
 
 /// `blocks` are the same statistic as `value`, over each stretch of the run.
@@ -42,6 +49,22 @@ pub(super) fn sample(value: f64, blocks: &[f64], unit: Unit) -> Sample {
     Sample {
         log: value.max(least).ln(),
         unsteadiness: squares.sum::<f64>() / (count * (count - 1.0)).max(1.0),
+        least_noise: 0.0,
+    }
+}
+
+impl Sample {
+    /// The same, as this statistic of values in `unit`.
+    pub fn of(self, statistic: Statistic, unit: Unit) -> Sample {
+        let least_noise = match statistic {
+            _ if unit != Unit::Nanoseconds => 0.0,
+            Statistic::P95 | Statistic::P99 => ASSUMED_TAIL_NOISE_NS,
+            _ => ASSUMED_NOISE_NS,
+        };
+        Sample {
+            least_noise,
+            ..self
+        }
     }
 }
 
@@ -66,7 +89,10 @@ impl Estimate {
         let measured = base.len() + new.len() - 2;
         let freedom = measured.max(FULL_FREEDOM);
         let unsteadiness = mean(base.iter().chain(new).map(|sample| sample.unsteadiness));
-        let assumed = ASSUMED_NOISE.powi(2).max(unsteadiness) * (freedom - measured) as f64;
+        // The mean of the values and not of their logarithms, which one side at zero would swamp.
+        let size = f64::midpoint(centre(base).exp(), centre(new).exp());
+        let least = ASSUMED_NOISE.hypot(base[0].least_noise / size);
+        let assumed = least.powi(2).max(unsteadiness) * (freedom - measured) as f64;
         let variance = (squares(base) + squares(new) + assumed) / freedom as f64;
         Estimate {
             difference: centre(new) - centre(base),

@@ -8,7 +8,10 @@ use crate::format::Nanos;
 /// The recorder does not sample processor time around anything shorter.
 const SAMPLED: Nanos = 400_000;
 
-/// A thread's time outside jobs and the scheduler's waits.
+/// Anything shorter is not looked into for preemption.
+const NOTICEABLE: Nanos = 50_000;
+
+/// A thread's time outside jobs and the scheduler's waits, and not preempted.
 #[derive(Default)]
 struct OwnTime {
     marked: Nanos,
@@ -45,15 +48,24 @@ impl OwnTime {
                 marked_until = marked_until.max(wait.end);
             }
             let mut now = marked_until.clamp(start, end);
-            let mut unmarked = 0;
+            let (mut unmarked, mut preempted) = (0, 0);
+            let mut add = |piece: Range<Nanos>| {
+                let length = piece.end.saturating_sub(piece.start);
+                unmarked += length;
+                if length >= NOTICEABLE {
+                    preempted += lane.surely_preempted(piece);
+                }
+            };
             while let Some(wait) = waits.pop_if(|wait| wait.start < end) {
-                unmarked += wait.start.saturating_sub(now);
+                add(now..wait.start);
                 marked_until = marked_until.max(wait.end);
                 now = marked_until.clamp(start, end);
             }
-            unmarked += end - now;
-            own.unmarked += unmarked;
+            add(now..end);
             own.marked += end - start - unmarked;
+            // A worker that the thread wakes often takes its core for a while.
+            unmarked -= preempted;
+            own.unmarked += unmarked;
             if unmarked >= SAMPLED {
                 own.asleep += unmarked.saturating_sub(lane.on_core(stretch.time));
             }

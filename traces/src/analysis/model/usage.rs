@@ -16,6 +16,17 @@ impl<'t> Lane<'t> {
         self.samples_around(&time).map(used).sum()
     }
 
+    /// How much of `time` it was off its core between samples that show no sleep.
+    pub(crate) fn surely_preempted(self, time: Range<Nanos>) -> Nanos {
+        let off_core = |[before, after]: &[Usage; 2]| {
+            let has_slept = after.switches?.voluntary != before.switches?.voluntary;
+            let elapsed = after.time - before.time;
+            let off = elapsed.saturating_sub(after.cpu.saturating_sub(before.cpu));
+            (!has_slept).then(|| scale(off, overlap(&time, &(before.time..after.time)), elapsed))
+        };
+        self.samples_around(&time).filter_map(off_core).sum()
+    }
+
     /// Each two neighbouring samples that have some of `time` between them.
     pub(crate) fn samples_around(
         self,
