@@ -6,7 +6,10 @@ mod background;
 mod containers;
 mod edges;
 mod forks;
+#[cfg(feature = "futures")]
+mod futures;
 mod harness;
+mod mail;
 mod parking;
 mod reuse;
 mod scopes;
