@@ -22,13 +22,15 @@ fn record(layer: impl FnOnce(TracingLayer) -> TracingLayer, engine: impl FnOnce(
     Trace::of(&jobs)
 }
 
-/// In the order of their ends.
+/// In the order of their starts.
 fn timers(trace: &Trace) -> Vec<(&str, Span)> {
     let timer = |span: Span| match span.kind {
         SpanKind::Timer(site) => Some((trace.name(site), span)),
         _ => None,
     };
-    all!(trace, Span).into_iter().filter_map(timer).collect()
+    let mut timers: Vec<_> = all!(trace, Span).into_iter().filter_map(timer).collect();
+    timers.sort_by_key(|timer| timer.1.start);
+    timers
 }
 
 fn names(trace: &Trace) -> Vec<&str> {
@@ -48,7 +50,7 @@ fn each_entry_of_a_span_is_a_timer_with_the_spans_own_line() {
             drop(info_span!("never entered"));
         },
     );
-    assert_eq!(names(&trace), ["solver", "physics", "physics"]);
+    assert_eq!(names(&trace), ["physics", "solver", "physics"]);
     let site = all!(trace, Site).into_iter().find(|s| s.name == "physics");
     assert_eq!(site.map(|s| (s.file, s.line)), Some((file!().into(), line)));
 }
@@ -117,7 +119,7 @@ fn the_engine_sets_the_levels() {
     let seen = |trace: Trace| (names(&trace).join(" "), all!(trace, Log).len());
     assert_eq!(seen(record(|layer| layer, engine)), ("coarse".into(), 1));
     let finer = |layer: TracingLayer| layer.span_level(tracing::Level::DEBUG);
-    assert_eq!(seen(record(finer, engine)), ("fine coarse".into(), 1));
+    assert_eq!(seen(record(finer, engine)), ("coarse fine".into(), 1));
     let off = LevelFilter::OFF;
     let none = |layer: TracingLayer| layer.span_level(off).event_level(LevelFilter::INFO);
     assert_eq!(seen(record(none, engine)), (String::new(), 0));
@@ -126,12 +128,18 @@ fn the_engine_sets_the_levels() {
 #[test]
 fn chosen_spans_mark_the_frames_and_the_waits() {
     let trace = record(
-        |layer| layer.frame_span("Main").wait_span("fence"),
+        |layer| {
+            layer
+                .frame_span("Main")
+                .wait_span("fence")
+                .pacing_span("present")
+        },
         || {
             for _ in 0..3 {
                 let _frame = info_span!("schedule", name = "Main").entered();
                 info_span!("schedule", name = "Main").in_scope(|| ());
                 debug_span!("fence").in_scope(|| ());
+                info_span!("present").in_scope(|| ());
             }
         },
     );
@@ -143,6 +151,8 @@ fn chosen_spans_mark_the_frames_and_the_waits() {
     let is_fence =
         |span: &&Span| matches!(span.kind, SpanKind::External(site) if trace.name(site) == "fence");
     assert_eq!(all!(trace, Span).iter().filter(is_fence).count(), 3);
+    let is_present = |span: &&Span| matches!(span.kind, SpanKind::Pacing(_));
+    assert_eq!(all!(trace, Span).iter().filter(is_present).count(), 3);
 }
 
 /// One of the engine's own layers. It counts its events.
@@ -156,9 +166,9 @@ impl<S: Subscriber> Layer<S> for Existing {
 }
 
 /// The level that `subscriber` gives the process.
-fn level(subscriber: impl Subscriber + Send + Sync) -> LevelFilter {
-    let subscriber = Arc::new(subscriber);
-    let _registered = Dispatch::new(Arc::clone(&subscriber));
+fn level<S: Subscriber + Send + Sync>(subscriber: S) -> LevelFilter {
+    let registered = Dispatch::new(subscriber);
+    let subscriber = registered.downcast_ref::<S>().unwrap();
     subscriber.max_level_hint().unwrap_or(LevelFilter::TRACE)
 }
 
@@ -181,6 +191,8 @@ fn the_layer_raises_the_process_level_only_to_its_own_and_never_lowers_it() {
             L::TRACE
         );
     }
+    let shared = registry().with(plain().with_filter(L::INFO)).with(ours());
+    assert_eq!(level(Arc::new(shared)), L::INFO);
     let finer = ours().span_level(L::DEBUG);
     assert_eq!(level!(plain().with_filter(L::INFO), finer), L::DEBUG);
     assert_eq!(level!(plain(), ours()), L::TRACE);

@@ -14,7 +14,8 @@ use tracing_subscriber::Registry;
 
 #[derive(Clone, Default)]
 pub(super) struct LevelHint {
-    below_wants_everything: bool,
+    /// Whether the layers below this one limit their level. `None` if there are none.
+    below_has_hint: Option<bool>,
     beside_filtered_layers: OnceLock<bool>,
 }
 
@@ -22,7 +23,7 @@ impl LevelHint {
     pub(super) fn above<S: Subscriber>(below: &S) -> Self {
         let has_layers = TypeId::of::<S>() != TypeId::of::<Registry>();
         Self {
-            below_wants_everything: has_layers && below.max_level_hint().is_none(),
+            below_has_hint: has_layers.then(|| below.max_level_hint().is_some()),
             beside_filtered_layers: OnceLock::new(),
         }
     }
@@ -36,7 +37,11 @@ impl LevelHint {
     }
 
     pub(super) fn is_safe(&self) -> bool {
-        !self.below_wants_everything && self.beside_filtered_layers.get() == Some(&true)
+        match self.beside_filtered_layers.get() {
+            Some(&is_beside) => is_beside && self.below_has_hint != Some(false),
+            // A subscriber in a `Box` or an `Arc` is not shown to its layers.
+            None => self.below_has_hint == Some(true),
+        }
     }
 }
 

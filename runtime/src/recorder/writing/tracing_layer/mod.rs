@@ -87,6 +87,14 @@ impl TracingLayer {
         self.with_role(name.into(), Role::Wait)
     }
 
+    /// Records the span called `name` as a [`pacing_wait`](Recorder::pacing_wait), such as a present.
+    ///
+    /// [`span_level`](Self::span_level) does not hold it back.
+    #[must_use]
+    pub fn pacing_span(self, name: impl Into<Name>) -> Self {
+        self.with_role(name.into(), Role::Pacing)
+    }
+
     fn with_role(mut self, name: Name, role: Role) -> Self {
         self.roles.push((name, role));
         self

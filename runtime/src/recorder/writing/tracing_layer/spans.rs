@@ -26,6 +26,7 @@ const SHARD_BITS: u32 = 5;
 pub(super) enum Role {
     Timer,
     Wait,
+    Pacing,
     Frame,
 }
 
@@ -153,6 +154,7 @@ impl Spans {
             // An app that updates another inside its own update has one frame.
             Role::Frame if !in_frame() => (None, Some(recorder.begin_frame())),
             Role::Frame | Role::Timer => (Some(SpanKind::Timer(site)), None),
+            Role::Pacing => (Some(SpanKind::Pacing(site)), None),
             Role::Wait => (Some(SpanKind::External(site)), None),
         };
         let mut new = Some(Entered {
