@@ -130,8 +130,9 @@ fn drain(cx: Cx<'_>, patience: &mut Patience) -> bool {
             is_quiet = is_closed && cx.unread_mail() == 0;
             is_closed
         });
+        // Its own seat would count as a job that is running.
+        dispatch::vacate(cx);
     }
-    dispatch::vacate(cx);
     is_quiet
 }
 
