@@ -11,6 +11,10 @@ fn main() -> io::Result<()> {
     let compiler = env::var_os("RUSTC").unwrap_or("rustc".into());
     hasher.write(&Command::new(compiler).arg("--version").output()?.stdout);
     hash_sources(Path::new("src"), &mut hasher)?;
+    let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
+    for feature in features.split(',').filter(|name| may_change_layout(name)) {
+        hasher.write(feature.as_bytes());
+    }
     let out = env::var_os("OUT_DIR").expect("Cargo sets it");
     fs::write(
         Path::new(&out).join("build.rs"),
@@ -18,6 +22,11 @@ fn main() -> io::Result<()> {
     )?;
     println!("cargo::rerun-if-changed=src");
     Ok(())
+}
+
+/// The adapters and the profilers add nothing to the types that two libraries share.
+fn may_change_layout(feature: &str) -> bool {
+    !matches!(feature, "default" | "log" | "tracing" | "puffin") && !feature.starts_with("tracy")
 }
 
 fn hash_sources(path: &Path, hasher: &mut impl Hasher) -> io::Result<()> {

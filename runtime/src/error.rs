@@ -146,7 +146,7 @@ impl error::Error for BuildError {}
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PluginError {
-    /// The two copies come from different sources or compilers, so their types may differ.
+    /// The two copies come from different sources, features or compilers, so their types may differ.
     #[non_exhaustive]
     OtherBuild {},
     /// The two have different global allocators, and each frees what the other allocates.
@@ -158,7 +158,7 @@ impl fmt::Display for PluginError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("this library cannot use its host's scheduler: ")?;
         f.write_str(match self {
-            Self::OtherBuild {} => "build both with the same Framewise and the same compiler",
+            Self::OtherBuild {} => "build both with the same Framewise, features and compiler",
             Self::OtherAllocator {} => "give both the same global allocator",
         })
     }

@@ -5,7 +5,10 @@ mod kill;
 mod puffin;
 #[cfg(feature = "tracy")]
 mod tracy;
-#[cfg(feature = "tracy")]
+#[cfg(all(feature = "tracy-history", not(feature = "tracy")))]
+mod tracy_history;
+#[cfg(any(feature = "tracy", feature = "tracy-history"))]
+#[cfg_attr(not(feature = "tracy"), allow(dead_code))]
 mod tracy_server;
 
 use std::net::TcpListener;

@@ -11,7 +11,7 @@ use crate::{PATIENCE, Running, wait_for};
 const PROTOCOL: u32 = 82;
 const WELCOME_BYTES: usize = 1170;
 const WELCOME_PID_AT: usize = 48;
-const ON_DEMAND_BYTES: usize = 16;
+const ON_DEMAND_BYTES: usize = if cfg!(feature = "tracy") { 16 } else { 0 };
 const MAX_BLOCK_BYTES: usize = 256 << 10;
 const LZ4_WINDOW_BYTES: usize = 64 << 10;
 const QUERY_THREAD_NAME: u8 = 2;

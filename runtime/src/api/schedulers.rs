@@ -1,32 +1,15 @@
 //! Finding a scheduler with no [`Spawner`] at hand: the global one, or that of a handle.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use crate::context::Core;
-use crate::lock::RwLock;
+use crate::context::{Core, Home};
 use crate::{BuildError, Spawner};
 
-static KNOWN: RwLock<Known> = RwLock::new(Known {
-    all: Vec::new(),
-    global: Weak::new(),
-});
-
-/// Spares the lock where no scheduler is global. Relaxed: the lock orders all the rest.
-static HAS_GLOBAL: AtomicBool = AtomicBool::new(false);
-
-/// Weak, so that being known keeps no scheduler alive.
-struct Known {
-    /// By id.
-    all: Vec<(u64, Weak<Core>)>,
-    global: Weak<Core>,
-}
-
 pub(super) fn add(core: &Arc<Core>, is_global: bool) -> Result<(), BuildError> {
-    let mut known = KNOWN.write();
+    let mut known = core.home.known.write();
     if is_global {
-        if HAS_GLOBAL.swap(true, Relaxed) {
+        if core.home.has_global.swap(true, Relaxed) {
             return Err(BuildError::Setting {
                 name: "global",
                 problem: "is taken by another scheduler, which must be dropped first".into(),
@@ -41,27 +24,27 @@ pub(super) fn add(core: &Arc<Core>, is_global: bool) -> Result<(), BuildError> {
 
 /// For a scheduler that has shut down. Its handles can still be awaited.
 pub(super) fn end_as_global(core: &Arc<Core>) {
-    let mut known = KNOWN.write();
+    let mut known = core.home.known.write();
     if known.global.as_ptr() == Arc::as_ptr(core) {
         known.global = Weak::new();
-        HAS_GLOBAL.store(false, Relaxed);
+        core.home.has_global.store(false, Relaxed);
     }
 }
 
 #[inline]
 pub(super) fn global() -> Option<Spawner> {
-    let core = HAS_GLOBAL
-        .load(Relaxed)
-        .then(|| KNOWN.read().global.upgrade())??;
+    let mut homes = Home::reachable().filter(|home| home.has_global.load(Relaxed));
+    let core = homes.find_map(|home| home.known.read().global.upgrade())?;
     Some(Spawner { core })
 }
 
 #[cfg(feature = "futures")]
 pub(super) fn of(job: crate::JobHandle) -> Option<Spawner> {
     let running = crate::current().filter(|jobs| job.is_from(jobs.core.id));
-    running.or_else(|| {
-        let known = KNOWN.read();
+    let known_in = |home: &Home| {
+        let known = home.known.read();
         let (_, core) = known.all.iter().find(|(id, _)| job.is_from(*id))?;
         core.upgrade().map(|core| Spawner { core })
-    })
+    };
+    running.or_else(|| Home::reachable().find_map(known_in))
 }

@@ -14,6 +14,7 @@ use crate::{Frame, JobBuilder, JobError, JobHandle, Name, Recorder, drivers, wai
 ///
 /// One that outlives its scheduler acts as a scheduler with zero workers.
 #[derive(Clone)]
+#[repr(transparent)]
 pub struct Spawner {
     pub(crate) core: Arc<Core>,
 }
@@ -148,6 +149,19 @@ impl Spawner {
     /// Whether the [frame guard](crate::Builder::frame_guard) is on.
     pub fn frame_guard(&self) -> bool {
         self.core.guard_is_on()
+    }
+
+    /// For a plugin with its own copy of Framewise: checks that it can use its host's scheduler,
+    /// and lets its [`current`](crate::current), [`join`](crate::join) and
+    /// [`blocking`](crate::blocking) see the host's jobs. Anywhere else it does nothing.
+    ///
+    /// Scheduling or waiting does the same, but panics where this returns an error. Before a
+    /// plugin is unloaded, every job that it scheduled must have finished.
+    ///
+    /// # Errors
+    /// If the two were built differently, or have different allocators. Make no other call then.
+    pub fn attach(&self) -> Result<(), crate::PluginError> {
+        self.core.attach()
     }
 
     /// The recorder, to save a trace or add timers, counters and log lines to it.

@@ -8,6 +8,7 @@ use framewise_trace::format::{FrameIndex, JobId, ThreadId};
 use super::core::Core;
 use super::cx::Cx;
 use super::halves::Halves;
+use super::home::current_of_host;
 use super::local::Local;
 use crate::Priority;
 use crate::jobs::key::Key;
@@ -48,8 +49,37 @@ per_thread! {
 /// Calls `f` with what the calling thread is running, if anything.
 #[inline]
 pub(crate) fn with_current<R>(f: impl FnOnce(Option<&Active>) -> R) -> R {
+    let own = current();
+    let innermost = if own.is_null() {
+        current_of_host()
+    } else {
+        own
+    };
     // SAFETY: `enter` keeps the pointer null or on a frame further down this thread's stack.
-    f(unsafe { CURRENT.with(Cell::get).as_ref() })
+    f(unsafe { innermost.as_ref() })
+}
+
+#[inline]
+pub(super) fn current() -> *const Active {
+    CURRENT.with(Cell::get)
+}
+
+#[inline]
+pub(super) fn swap_current(active: *const Active) -> *const Active {
+    CURRENT.with(|current| current.replace(active))
+}
+
+impl Core {
+    /// A job of one library may run inside a wait of another, so all keep it in the same place.
+    #[inline(always)]
+    fn swap_current(&self, active: *const Active) -> *const Active {
+        if self.is_at_home() {
+            swap_current(active)
+        } else {
+            std::hint::cold_path();
+            (self.home.swap_current)(active)
+        }
+    }
 }
 
 /// For a thread whose locals are being destroyed under its jobs.
@@ -80,7 +110,7 @@ impl Drop for Leave<'_> {
     #[inline]
     fn drop(&mut self) {
         self.active.cx().local.top.set(self.active.below);
-        CURRENT.with(|current| current.set(self.outer));
+        self.active.cx().core.swap_current(self.outer);
     }
 }
 
@@ -99,7 +129,7 @@ impl Cx<'_> {
         self.local.top.set(&active);
         let _leave = Leave {
             active: &active,
-            outer: CURRENT.with(|current| current.replace(&active)),
+            outer: self.core.swap_current(&active),
         };
         f(&active)
     }

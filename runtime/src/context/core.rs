@@ -7,6 +7,7 @@ use framewise_trace::format::Settings;
 use rustc_hash::FxHashMap;
 
 use super::cx::Cx;
+use super::home::Home;
 use super::lease::Leases;
 use super::probe::CoreProbe;
 use crate::jobs::awaits::Awaits;
@@ -25,10 +26,13 @@ use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::uneven;
 use crate::{BuildError, JobError, Level, RecorderReport, os};
 
+// `recorder` comes first, where another build of Framewise can find it.
+#[repr(C, align(128))]
 pub(crate) struct Core {
+    pub(crate) recorder: Recorder,
+    pub(crate) home: &'static Home,
     /// Tells this scheduler's handles from another's.
     pub(crate) id: u64,
-    pub(crate) recorder: Recorder,
     pub(crate) slots: SlotStore,
     pub(crate) groups: Slab<Group>,
     pub(crate) failures: Failures,
@@ -61,7 +65,7 @@ impl Core {
         recorder: RecorderConfig,
         serve: fn(Cx<'_>, Post),
     ) -> Result<Arc<Core>, BuildError> {
-        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+        let home = Home::of_this_copy();
         let limits = Limits {
             workers: settings.workers as usize,
             helper_seats: settings.helper_seats as usize,
@@ -82,8 +86,8 @@ impl Core {
         )
         .map_err(|cause| BuildError::Recorder { cause })?;
         let core = Arc::new_cyclic(|this: &Weak<Core>| Core {
-            // Relaxed: it only hands out distinct numbers.
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: home.add_scheduler(),
+            home,
             microsecond: recorder.ticks_in(Duration::from_micros(1)).max(1),
             recorder,
             slots: SlotStore::new(limits.capacity, limits.seats() + OTHER_THREADS),

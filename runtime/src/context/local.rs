@@ -9,6 +9,7 @@ use std::time::Instant;
 use super::active::Active;
 use super::core::Core;
 use super::cx::Cx;
+use super::home::Home;
 use super::mailboxes::OwnMailboxes;
 use super::search_lists::SpareLists;
 use crate::ThreadRole;
@@ -23,6 +24,7 @@ use crate::sync::per_thread;
 pub(crate) struct Local {
     core_id: u64,
     core: Weak<Core>,
+    home: &'static Home,
     /// Its index among the pool's threads.
     pub(crate) index: u32,
     pub(crate) seat_kind: SeatKind,
@@ -106,6 +108,7 @@ impl Local {
         Self {
             core_id: core.id,
             core: core.downgrade(),
+            home: core.home,
             index: core.pool.register_thread(),
             seat_kind: match role {
                 ThreadRole::Outside => SeatKind::Helper,
@@ -135,17 +138,21 @@ impl Local {
     }
 }
 
+pub(super) fn forget_pointers_to(local: &Local) {
+    // Only `process::exit` inside a job gets here with one running, and it never returns there.
+    if !local.top.get().is_null() {
+        super::active::forget_current();
+    }
+    let _ = LAST.try_with(|last| {
+        if ptr::eq(last.get(), local) {
+            last.set(ptr::null());
+        }
+    });
+}
+
 impl Drop for Local {
     fn drop(&mut self) {
-        // Only `process::exit` inside a job gets here with one running, and it never returns there.
-        if !self.top.get().is_null() {
-            super::active::forget_current();
-        }
-        let _ = LAST.try_with(|last| {
-            if ptr::eq(last.get(), self) {
-                last.set(ptr::null());
-            }
-        });
+        (self.home.forget_pointers_to)(self);
         // Loom destroys thread-locals where its atomics can no longer be used.
         if let Some(core) = self.core.upgrade().filter(|_| !cfg!(loom)) {
             if self.top.get().is_null() {
@@ -177,13 +184,20 @@ impl Core {
         f(Cx::new(self, local))
     }
 
+    /// A plugin's copy comes here every time, and keeps nothing in thread-locals of its own. One
+    /// with a destructor would keep the plugin from being unloaded.
     #[cold]
     fn find_local(&self) -> Rc<Local> {
+        self.attach().unwrap_or_else(|error| panic!("{error}"));
         assert!(
             !self.is_orphaned(),
             "this process is a fork of the one that built the scheduler, and has none of its \
              threads: build a new scheduler in the child"
         );
+        (self.home.find_local)(self)
+    }
+
+    pub(super) fn find_local_at_home(&self) -> Rc<Local> {
         let known = LOCALS.try_with(|locals| {
             locals
                 .borrow()
@@ -211,7 +225,7 @@ impl Core {
     pub(super) fn with_pool_thread(&self, role: ThreadRole, f: impl FnOnce(Cx<'_>)) {
         let local = self.add_local(role);
         f(Cx::new(self, &local));
-        forget_locals(|old| old.core_id == self.id);
+        forget_locals_of(self.id);
     }
 }
 
@@ -219,14 +233,19 @@ impl Drop for Core {
     /// Other threads let go of their rings when they end, or next meet a new scheduler.
     fn drop(&mut self) {
         if !cfg!(loom) {
-            forget_locals(|old| old.core_id == self.id);
+            (self.home.forget_locals_of)(self.id);
         }
+        self.home.remove_scheduler();
     }
 }
 
 /// Sends the thread's next call down the slow path, which is the one that looks for a fork.
 pub(super) fn forget_last() {
     let _ = LAST.try_with(|last| last.set(ptr::null()));
+}
+
+pub(super) fn forget_locals_of(core_id: u64) {
+    forget_locals(|old| old.core_id == core_id);
 }
 
 fn forget_locals(is_unwanted: impl Fn(&Local) -> bool) {

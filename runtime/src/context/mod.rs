@@ -7,6 +7,7 @@ mod active;
 mod core;
 mod cx;
 mod halves;
+mod home;
 mod lease;
 mod local;
 mod mailboxes;
@@ -18,6 +19,7 @@ pub(crate) use self::core::Core;
 pub(crate) use active::{Active, Work, with_current};
 pub(crate) use cx::Cx;
 pub(crate) use halves::{HalfKind, Header, Offer, Offerer};
+pub(crate) use home::Home;
 pub(crate) use lease::Lease;
 #[cfg(feature = "futures")]
 pub(crate) use local::BlockedOn;

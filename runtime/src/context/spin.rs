@@ -6,6 +6,9 @@ use crate::recorder::Ticks;
 /// In microseconds: under half of what waking a parked thread takes.
 const SPIN: u64 = 30;
 
+/// A clock that has not moved by a microsecond in this many readings has stopped, or is too coarse.
+const MOST_READINGS: usize = 1000;
+
 /// One stretch of finding nothing to do.
 #[derive(Default)]
 pub(crate) struct Spin {
@@ -27,9 +30,13 @@ impl Spin {
         if now.wrapping_sub(since) > SPIN * microsecond || core.recorder.rest_began_after(since) {
             return false;
         }
-        while core.recorder.now().wrapping_sub(now) < microsecond {
+        for _ in 0..MOST_READINGS {
+            if core.recorder.now().wrapping_sub(now) >= microsecond {
+                return true;
+            }
             std::hint::spin_loop();
         }
-        true
+        core.recorder.check_clock();
+        false
     }
 }

@@ -71,13 +71,12 @@ mod tests {
 
     use super::*;
     use crate::graph::Dependencies;
-    use crate::recorder::Site;
 
     #[test]
     fn a_usage_sample_does_not_count_as_the_time_of_a_loop() {
         let jobs = crate::Scheduler::builder().workers(0).build().unwrap();
         let job = NewJob {
-            site: Some(Site::intern("loop".into(), Location::caller())),
+            site: Some(jobs.recorder().site("loop".into(), Location::caller())),
             ..NewJob::link(&Dependencies::NONE)
         };
         // A thread's first item takes a sample.

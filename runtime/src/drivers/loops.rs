@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn a_loop_that_used_to_be_short_starts_alone_and_is_shared_when_it_proves_long() {
         let jobs = crate::Scheduler::builder().workers(1).build().unwrap();
-        let site = Site::intern("loop".into(), Location::caller());
+        let site = jobs.recorder().site("loop".into(), Location::caller());
         site.cost.store(1, Relaxed);
         let job = NewJob {
             site: Some(site),

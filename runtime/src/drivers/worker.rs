@@ -192,6 +192,10 @@ fn leave_closed_pool(cx: Cx<'_>, is_roused: bool) -> Rest {
 fn sleep(cx: Cx<'_>, limit: Option<Duration>) -> bool {
     let (pool, me) = (&cx.core.pool, cx.local.index);
     cx.begin_span(SpanKind::Park);
+    // An idle worker may be paused for long, and a page fault holds a lock of the kernel's.
+    if cx.local.seat_kind == SeatKind::Worker {
+        cx.core.recorder.back_pages(|| !pool.may_go_on(me));
+    }
     let is_roused = match limit {
         Some(limit) => pool.park_at_most(me, limit) || !pool.cancel_sleep(me),
         None => (pool.park(me), true).1,

@@ -13,7 +13,6 @@ use crate::jobs::key::Key;
 use crate::jobs::state::Tier;
 use crate::pool::obligations::Target;
 use crate::pool::seat::SeatKind;
-use crate::recorder::Site;
 use crate::unwind::never_unwind;
 
 /// The job whose halves these are, as other threads know it. They use only its `work` and `halves`.
@@ -107,7 +106,7 @@ fn offer_for(cx: Cx<'_>, owner: Owner) {
 /// priority, its frame, and the job that `is_cancelled` speaks for.
 fn submit_half(cx: Cx<'_>, owner: Owner, half: *const Header, header: &Header) -> Key {
     let job = NewJob {
-        site: Some(Site::intern("join".into(), header.at)),
+        site: Some(cx.core.recorder.site("join".into(), header.at)),
         priority: cx.default_priority(),
         ..NewJob::link(&const { Dependencies::NONE })
     };

@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Poll;
+use std::thread;
 
 /// Room for a 64-byte closure and the few words that tasks and declared data wrap around it.
 #[repr(C, align(16))]
@@ -62,12 +64,15 @@ impl Storage {
 }
 
 /// What can be done with the closure in a [`Storage`]. Each needs it to hold that closure.
+///
+/// Each also catches a panic, and returns it. A plugin has its own standard library, and only that
+/// one can catch what it throws: the host's would end the process.
 pub(crate) struct BodyOps {
     /// Runs a plain job, which empties the storage, one batch of a parallel job, or one poll of a
     /// future. Only that can be pending.
-    pub(crate) run: unsafe fn(*mut Storage, Range<usize>) -> Poll<()>,
+    pub(crate) run: unsafe fn(*mut Storage, Range<usize>) -> thread::Result<Poll<()>>,
     /// Empties the storage.
-    pub(crate) drop: unsafe fn(*mut Storage),
+    pub(crate) drop: unsafe fn(*mut Storage) -> thread::Result<()>,
 }
 
 /// A closure that a slot can hold.
@@ -82,6 +87,11 @@ pub(crate) unsafe trait Body: Send + Sized {
     fn length(&self) -> Option<usize>;
 }
 
+#[inline(always)]
+fn caught<R>(f: impl FnOnce() -> R) -> thread::Result<R> {
+    catch_unwind(AssertUnwindSafe(f))
+}
+
 /// A plain job.
 pub(crate) struct Once<F>(pub(crate) F);
 
@@ -90,10 +100,9 @@ unsafe impl<F: FnOnce() + Send> Body for Once<F> {
     const OPS: &'static BodyOps = &BodyOps {
         run: |storage, _| {
             // SAFETY: the caller passes storage that holds a `Self`.
-            unsafe { Storage::take::<Self>(storage) }.0();
-            Poll::Ready(())
+            caught(|| unsafe { Storage::take::<Self>(storage) }.0()).map(Poll::Ready)
         },
-        drop: Dropper::<Self>::DROP,
+        drop: Dropper::<Self>::CAUGHT,
     };
 
     #[inline]
@@ -113,10 +122,9 @@ unsafe impl<F: Fn(Range<usize>) + Send + Sync> Body for Batches<F> {
     const OPS: &'static BodyOps = &BodyOps {
         run: |storage, range| {
             // SAFETY: the caller passes storage that holds a `Self`, and keeps it there meanwhile.
-            (unsafe { Storage::borrow::<Self>(storage) }.run)(range);
-            Poll::Ready(())
+            caught(|| (unsafe { Storage::borrow::<Self>(storage) }.run)(range)).map(Poll::Ready)
         },
-        drop: Dropper::<Self>::DROP,
+        drop: Dropper::<Self>::CAUGHT,
     };
 
     #[inline]
@@ -145,9 +153,9 @@ unsafe impl<F: FnMut(&mut std::task::Context<'_>) -> Poll<()> + Send> Body for P
                     false => &mut **storage.cast::<Box<Self>>(),
                 }
             };
-            (this.poll)(&mut std::task::Context::from_waker(&this.waker))
+            caught(|| (this.poll)(&mut std::task::Context::from_waker(&this.waker)))
         },
-        drop: Dropper::<Self>::DROP,
+        drop: Dropper::<Self>::CAUGHT,
     };
 
     fn length(&self) -> Option<usize> {
@@ -162,4 +170,8 @@ impl<T> Dropper<T> {
     pub(crate) const DROP: unsafe fn(*mut Storage) =
         // SAFETY: the caller passes storage that holds a `T`.
         |storage| drop(unsafe { Storage::take::<T>(storage) });
+
+    const CAUGHT: unsafe fn(*mut Storage) -> thread::Result<()> =
+        // SAFETY: as above.
+        |storage| caught(|| unsafe { Self::DROP(storage) });
 }

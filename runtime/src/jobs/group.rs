@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::OnceLock;
 
+use crate::lock::Mutex;
 use crossbeam_utils::CachePadded;
-use parking_lot::Mutex;
 
 use super::failures::Collected;
 use super::key::Key;

@@ -16,6 +16,7 @@
 //! written before the state that publishes them, and read after acquiring it.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::ptr;
 use std::task::Poll;
 
@@ -240,11 +241,13 @@ impl Slot {
         // consume a plain one and borrow a parallel one.
         let run =
             |storage: *mut Storage| unsafe { ((*self.ops.load(Relaxed)).run)(storage, range) };
-        if state.has(Flags::PARALLEL) {
+        let ran = if state.has(Flags::PARALLEL) {
             self.storage.with(|storage| run(storage.cast_mut()))
         } else {
             self.storage.with_mut(run)
-        }
+        };
+        // Thrown again by the caller's own standard library, which can then catch it.
+        ran.unwrap_or_else(|payload| resume_unwind(payload))
     }
 
     /// # Safety
@@ -253,6 +256,7 @@ impl Slot {
     pub(crate) unsafe fn drop_body(&self) {
         // SAFETY: `put_body` stored the closure with its operations, and the caller owns it.
         self.storage
-            .with_mut(|storage| unsafe { ((*self.ops.load(Relaxed)).drop)(storage) });
+            .with_mut(|storage| unsafe { ((*self.ops.load(Relaxed)).drop)(storage) })
+            .unwrap_or_else(|payload| resume_unwind(payload));
     }
 }

@@ -159,10 +159,7 @@ impl Pool {
 
     fn summon_overseer(&self) {
         let start = || {
-            let started = self.spawn(self.thread_name("overseer"), None, |body| {
-                body.pool().oversee()
-            });
-            let started = started.ok()?;
+            let started = self.body().start_overseer().ok()?;
             let thread = started.handle.thread().clone();
             self.threads.enlist(Crew::Ordinary, started);
             Some(thread)
@@ -183,7 +180,7 @@ impl Pool {
         matches!(self.overseer.thread.get(), Some(None))
     }
 
-    fn oversee(&self) {
+    pub(super) fn oversee(&self) {
         // SeqCst: see `summon_overseer`.
         let was_summoned = || {
             self.overseer

@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
+use crate::lock::RwLock;
 use crossbeam_utils::CachePadded;
-use parking_lot::RwLock;
 
 use super::Pool;
 use super::continuers::Line;
@@ -108,6 +108,9 @@ pub(super) struct Sleepers {
     all: Slab<CachePadded<Sleeper>>,
     /// Sleepers by interest. A count may be too high for a moment, but never too low.
     counts: CachePadded<[AtomicU32; INTERESTS]>,
+    /// A plugin has its own standard library, whose parking the host's handles would not end.
+    park: fn(),
+    park_for: fn(Duration),
 }
 
 impl Sleepers {
@@ -115,6 +118,8 @@ impl Sleepers {
         Self {
             all: Slab::new(threads),
             counts: CachePadded::default(),
+            park: thread::park,
+            park_for,
         }
     }
 
@@ -279,7 +284,7 @@ impl Pool {
 
     pub(crate) fn park(&self, me: u32) {
         while !self.may_go_on(me) {
-            thread::park();
+            (self.sleepers.park)();
         }
     }
 
@@ -294,7 +299,7 @@ impl Pool {
             } else {
                 start.elapsed()
             }) {
-                Some(left) => park_for(left),
+                Some(left) => (self.sleepers.park_for)(left),
                 None => return false,
             }
         }

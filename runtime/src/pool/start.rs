@@ -45,6 +45,19 @@ pub(crate) trait ThreadBody: Send + Sync {
     fn run(&self, thread: NewThread);
 
     fn report(&self, report: RecorderReport);
+
+    /// These two are methods so that the thread runs the host's code, and so outlives a plugin,
+    /// even if it is the plugin that finds that one is needed.
+    fn start_thread(&self, duty: Duty, index: usize) -> Result<Started, BuildError> {
+        self.pool().start_thread_here(duty, index)
+    }
+
+    fn start_overseer(&self) -> Result<Started, BuildError> {
+        let pool = self.pool();
+        pool.spawn(pool.thread_name("overseer"), None, |body| {
+            body.pool().oversee()
+        })
+    }
 }
 
 /// Where a thread tells the builder whether it could be set up.
@@ -121,7 +134,7 @@ impl NewThread {
 }
 
 /// A thread that the OS has agreed to start.
-pub(super) struct Started {
+pub(crate) struct Started {
     pub(super) handle: thread::JoinHandle<()>,
     name: String,
     /// Relaxed: it only says how long the thread is worth waiting for.
@@ -144,6 +157,10 @@ impl Started {
 impl Pool {
     /// Starts a thread that can run jobs, and so has the user's stack size and hooks.
     pub(super) fn start_thread(&self, duty: Duty, index: usize) -> Result<Started, BuildError> {
+        self.body().start_thread(duty, index)
+    }
+
+    fn start_thread_here(&self, duty: Duty, index: usize) -> Result<Started, BuildError> {
         let (role, kind) = match duty {
             Duty::Worker(Crew::Ordinary, _) => (ThreadRole::Worker, "worker"),
             Duty::StandIn(Crew::Ordinary) => (ThreadRole::StandIn, "stand-in"),
@@ -182,7 +199,7 @@ impl Pool {
         (self.threads.body.upgrade()).expect("a borrowed pool has an owner")
     }
 
-    pub(super) fn spawn(
+    fn spawn(
         &self,
         name: String,
         stack_size: Option<usize>,

@@ -93,7 +93,7 @@ pub(crate) trait Probe: Send + Sync {
 pub struct Recorder(Arc<Shared>);
 
 // `library` comes first, where another build of Framewise can find it.
-#[repr(C)]
+#[repr(C, align(128))]
 pub(crate) struct Shared {
     library: &'static Library,
     clock: Arc<Clock>,
@@ -214,6 +214,16 @@ impl Recorder {
     #[inline]
     pub(crate) fn now(&self) -> Ticks {
         self.0.clock.now()
+    }
+
+    /// Work for a worker that is about to sleep: it takes the page faults of the rings' first lap.
+    pub(crate) fn back_pages(&self, is_idle: impl Fn() -> bool) {
+        self.0.lanes.back_pages(self.0.frames.begun(), is_idle);
+    }
+
+    /// Holds the clock against the OS's now, for a caller that suspects it of having stopped.
+    pub(crate) fn check_clock(&self) {
+        self.0.clock.checked_now();
     }
 
     pub(crate) fn ticks_in(&self, duration: Duration) -> Ticks {

@@ -97,13 +97,6 @@ impl Site {
         found.map(|known| known.site)
     }
 
-    /// As `Recorder::site`, in this copy's own table.
-    #[inline]
-    pub(crate) fn intern(name: Name, at: &Location<'_>) -> &'static Site {
-        let known = Site::known(name, at, |sites| ptr::eq(sites, &SITES));
-        (known.or_else(|| SITES.find_or_add_at(name, at))).unwrap_or(&TOO_MANY)
-    }
-
     /// Only for code that runs in the copy of Framewise that made the recorder, as its threads and
     /// its profilers do. What a plugin can call must ask the recorder.
     pub(crate) fn by_id(id: SiteId) -> &'static Site {

@@ -87,6 +87,10 @@ impl Lane {
         &self.rings[track as usize]
     }
 
+    pub(super) fn all_rings(&self) -> impl Iterator<Item = &Ring> {
+        self.rings.iter().chain([&self.text])
+    }
+
     pub(crate) fn name(&self) -> &str {
         match self.is_shared() {
             true => SHARED_LANE_NAME,

@@ -1,6 +1,6 @@
 //! Every lane of a recorder. Lanes are reused, so memory follows the most threads alive at once.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use framewise_trace::format::{ThreadId, ThreadRole};
@@ -20,6 +20,8 @@ pub(crate) struct Lanes {
     /// Held while a lane is chosen or added. Readers never take it.
     choosing: Mutex<()>,
     ring_events: usize,
+    /// How many frames had begun when the rings were last given memory. Relaxed: it is a hint.
+    backed_in: AtomicU64,
 }
 
 type Link = OnceLock<Box<Node>>;
@@ -42,6 +44,7 @@ impl Lanes {
             first: Link::new(),
             choosing: Mutex::default(),
             ring_events,
+            backed_in: AtomicU64::new(0),
         }
     }
 
@@ -60,6 +63,23 @@ impl Lanes {
         let is_owned = |lane: &&Arc<Lane>| lane.handover.try_lock().is_some_and(|h| h.is_none());
         let has_number = |lane: &&Arc<Lane>| lane.os_thread.load(Relaxed) == number;
         self.iter().filter(has_number).max_by_key(is_owned)
+    }
+
+    /// Gives the rings memory ahead of their writers, a page at a time while `is_idle`. One caller
+    /// a frame does so, since looking takes cache lines from every writer.
+    pub(crate) fn back_pages(&self, frames_begun: u64, is_idle: impl Fn() -> bool) {
+        if self.backed_in.load(Relaxed) == frames_begun
+            || self.backed_in.swap(frames_begun, Relaxed) == frames_begun
+        {
+            return;
+        }
+        for ring in self.iter().flat_map(|lane| lane.all_rings()) {
+            while ring.back_a_page() {
+                if !is_idle() {
+                    return self.backed_in.store(0, Relaxed);
+                }
+            }
+        }
     }
 
     /// Calls `f` while holding every lock here.

@@ -16,6 +16,11 @@ use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 /// How many rows ahead the writer prefetches, so that a miss is over when it gets there.
 const PREFETCH_DISTANCE: usize = 4;
 
+/// The rows in the smallest page that any OS has.
+const PAGE_ROWS: usize = 64;
+/// The most rows that are given memory before they are needed.
+const MOST_BACKED_AHEAD: usize = 8192;
+
 /// One thread at a time may write to it. The writer's loads of its own stores are Relaxed.
 pub(crate) struct Ring {
     /// One more than `capacity`: the extra one is for the record being written.
@@ -25,6 +30,8 @@ pub(crate) struct Ring {
     /// The row of record `written`. It spares the writer a division.
     next_row: AtomicUsize,
     drafts: AtomicU64,
+    /// The rows before this have memory behind them.
+    backed: AtomicUsize,
 }
 
 /// Consecutive records copied out of a ring.
@@ -49,6 +56,7 @@ impl Ring {
             written: AtomicU64::new(0),
             next_row: AtomicUsize::new(0),
             drafts: AtomicU64::new(0),
+            backed: AtomicUsize::new(0),
         })
     }
 
@@ -129,6 +137,20 @@ impl Ring {
         number
     }
 
+    /// Takes the fault of the next page, so that the writer need not. Returns false if the ring has
+    /// as many rows ready as it has used. Any thread may call this.
+    pub(crate) fn back_a_page(&self) -> bool {
+        let used = self.held().end.min(self.capacity as u64) as usize;
+        // Relaxed: at worst a page is touched twice.
+        let next = self.backed.load(Ordering::Relaxed).max(used);
+        let is_wanted = next < self.capacity.min(used + used.min(MOST_BACKED_AHEAD));
+        if is_wanted {
+            self.rows.touch((next + PAGE_ROWS).min(self.capacity));
+            self.backed.store(next + PAGE_ROWS, Ordering::Relaxed);
+        }
+        is_wanted
+    }
+
     /// The numbers of the records that the ring holds.
     pub(crate) fn held(&self) -> Range<u64> {
         // Acquire pairs with the Release store in `push`.
@@ -191,6 +213,29 @@ mod tests {
                 assert_eq!(copied.records, expected);
             }
         }
+    }
+
+    #[test]
+    fn backing_pages_changes_no_record_and_stays_near_the_writer() {
+        let ring = Ring::new(1000).unwrap();
+        let back = || {
+            std::iter::repeat_with(|| ring.back_a_page())
+                .take_while(|&did| did)
+                .count()
+        };
+        assert_eq!(back(), 0);
+        (0..256).for_each(|n| _ = ring.push(&[n; 8]));
+        assert_eq!((back(), back()), (4, 0));
+        for n in 256..1500 {
+            ring.push(&[n; 8]);
+            back();
+        }
+        assert!(
+            ring.copy(0..u64::MAX)
+                .records
+                .into_iter()
+                .eq((500..1500).map(|n| [n; 8]))
+        );
     }
 
     #[test]

@@ -46,6 +46,13 @@ impl Rows {
         Row(&self.all()[index])
     }
 
+    /// Makes the OS back a row with memory, and changes nothing. Any thread may call this.
+    pub(crate) fn touch(&self, index: usize) {
+        // Relaxed: it stores only what was there. The compiler would turn adding zero into a load.
+        let _ =
+            (self.get(index).first()).compare_exchange(0, 0, Ordering::Relaxed, Ordering::Relaxed);
+    }
+
     /// Starts to bring a row into the cache. The index need not be valid.
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: usize) {

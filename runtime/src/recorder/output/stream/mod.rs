@@ -100,8 +100,10 @@ impl<P: Into<PathBuf>> From<P> for Stream {
 /// A recorder's stream, if one is running.
 pub(crate) struct Streams {
     running: Mutex<Option<Running>>,
-    /// A pointer, so that the threads run the host's code even if a plugin asks for the stream.
+    /// Pointers, so that the host's code starts and tells apart threads, even if a plugin asks.
     start: fn(&Recorder, Stream, Ticks) -> io::Result<PathBuf>,
+    flush: fn(&Streams) -> io::Result<()>,
+    stop: fn(&Streams) -> io::Result<()>,
 }
 
 /// Dropping the last of these ends the stream.
@@ -114,7 +116,12 @@ struct Running {
 impl Streams {
     pub(crate) fn new() -> Self {
         let running = Mutex::default();
-        Self { running, start }
+        Self {
+            running,
+            start,
+            flush,
+            stop,
+        }
     }
 
     pub(super) fn close(&self) {
@@ -177,15 +184,7 @@ impl Recorder {
     /// If the stream has failed, or the disk has held this call up for three seconds. Also in the
     /// stream's own [report callback](crate::Builder::on_recorder_report), which it would wait for.
     pub fn flush_stream(&self) -> io::Result<()> {
-        let running = self.0.streams.running.lock().clone();
-        match running {
-            Some(running) if running.is_caller() => {
-                let message = "a stream cannot be flushed from its own report callback";
-                Err(io::Error::new(ErrorKind::Deadlock, message))
-            }
-            Some(running) => running.ask(Request::Flush),
-            None => Ok(()),
-        }
+        (self.0.streams.flush)(&self.0.streams)
     }
 
     /// Ends the stream, and waits until its file is complete. Another can be started then. With no
@@ -195,10 +194,26 @@ impl Recorder {
     /// If the stream has failed, or the disk has held this call up for three seconds. It has ended
     /// all the same.
     pub fn stop_stream(&self) -> io::Result<()> {
-        let running = self.0.streams.running.lock().take();
-        let other_thread = running.filter(|running| !running.is_caller());
-        other_thread.map_or(Ok(()), |running| running.ask(Request::Stop))
+        (self.0.streams.stop)(&self.0.streams)
     }
+}
+
+fn flush(streams: &Streams) -> io::Result<()> {
+    let running = streams.running.lock().clone();
+    match running {
+        Some(running) if running.is_caller() => {
+            let message = "a stream cannot be flushed from its own report callback";
+            Err(io::Error::new(ErrorKind::Deadlock, message))
+        }
+        Some(running) => running.ask(Request::Flush),
+        None => Ok(()),
+    }
+}
+
+fn stop(streams: &Streams) -> io::Result<()> {
+    let running = streams.running.lock().take();
+    let other_thread = running.filter(|running| !running.is_caller());
+    other_thread.map_or(Ok(()), |running| running.ask(Request::Stop))
 }
 
 impl Running {
