@@ -10,11 +10,8 @@
 
 use std::ops::Range;
 
-use super::rows::{Row, Rows, Words};
+use super::rows::{Circle, Row, Words};
 use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-
-/// How many rows ahead the writer prefetches, so that a miss is over when it gets there.
-const PREFETCH_DISTANCE: usize = 4;
 
 /// The rows in the smallest page that any OS has.
 const PAGE_ROWS: usize = 64;
@@ -23,12 +20,10 @@ const MOST_BACKED_AHEAD: usize = 8192;
 
 /// One thread at a time may write to it. The writer's loads of its own stores are Relaxed.
 pub(crate) struct Ring {
-    /// One more than `capacity`: the extra one is for the record being written.
-    rows: Rows,
+    /// One more than `capacity`: the extra one is for record `written`, at the circle's place.
+    circle: Circle,
     capacity: usize,
     written: AtomicU64,
-    /// The row of record `written`. It spares the writer a division.
-    next_row: AtomicUsize,
     drafts: AtomicU64,
     /// The rows before this have memory behind them.
     backed: AtomicUsize,
@@ -51,10 +46,9 @@ impl Ring {
     /// `None` if there is no memory for it.
     pub(crate) fn new(capacity: usize) -> Option<Self> {
         Some(Self {
-            rows: Rows::new(capacity + 1)?,
+            circle: Circle::new(capacity + 1)?,
             capacity,
             written: AtomicU64::new(0),
-            next_row: AtomicUsize::new(0),
             drafts: AtomicU64::new(0),
             backed: AtomicUsize::new(0),
         })
@@ -62,7 +56,7 @@ impl Ring {
 
     /// Adds a record and returns its number. There must be no draft.
     pub(crate) fn push(&self, record: &Words) -> u64 {
-        self.next().store_rest(record);
+        self.circle.current().store_rest(record);
         self.publish(record[0], || {})
     }
 
@@ -70,7 +64,7 @@ impl Ring {
     #[inline(always)]
     pub(crate) fn draft(&self, record: &Words) {
         let drafts = self.drafts();
-        self.next().store_rest(record);
+        self.circle.current().store_rest(record);
         self.set_drafts(drafts + 1);
     }
 
@@ -98,8 +92,8 @@ impl Ring {
     pub(crate) fn copy_draft(&self) -> Option<Words> {
         // Acquire pairs with `set_drafts`: a draft is whole, and one that has gone is found later.
         let drafts = self.drafts.load(Ordering::Acquire);
-        let words = self.next().load();
-        // Pairs with the fence in `store_rest`, and the store to `next_row`.
+        let words = self.circle.current().load();
+        // Pairs with the fence in `store_rest`, and the store in `advance`.
         fence(Ordering::Acquire);
         (drafts % 2 == 1 && self.drafts.load(Ordering::Acquire) == drafts).then_some(words)
     }
@@ -116,24 +110,15 @@ impl Ring {
     }
 
     #[inline(always)]
-    fn next(&self) -> Row<'_> {
-        self.rows.get(self.next_row.load(Ordering::Relaxed))
-    }
-
-    #[inline(always)]
     fn publish(&self, first_word: u64, before_moving_on: impl FnOnce()) -> u64 {
         let number = self.written.load(Ordering::Relaxed);
-        let index = self.next_row.load(Ordering::Relaxed);
-        self.rows.prefetch(index + PREFETCH_DISTANCE);
-        let next = if index == self.capacity { 0 } else { index + 1 };
-        // Relaxed: the fence in `store_rest` covers this word too.
-        let first = self.rows.get(index).first();
-        first.store(first_word, Ordering::Relaxed);
-        // Release publishes the record.
-        self.written.store(number + 1, Ordering::Release);
-        before_moving_on();
-        // Release: whoever looks for a draft in the new row sees that the old one is over.
-        self.next_row.store(next, Ordering::Release);
+        self.circle.advance(|row| {
+            // Relaxed: the fence in `store_rest` covers this word too.
+            row.first().store(first_word, Ordering::Relaxed);
+            // Release publishes the record.
+            self.written.store(number + 1, Ordering::Release);
+            before_moving_on();
+        });
         number
     }
 
@@ -145,7 +130,9 @@ impl Ring {
         let next = self.backed.load(Ordering::Relaxed).max(used);
         let is_wanted = next < self.capacity.min(used + used.min(MOST_BACKED_AHEAD));
         if is_wanted {
-            self.rows.touch((next + PAGE_ROWS).min(self.capacity));
+            self.circle
+                .rows
+                .touch((next + PAGE_ROWS).min(self.capacity));
             self.backed.store(next + PAGE_ROWS, Ordering::Relaxed);
         }
         is_wanted
@@ -160,7 +147,7 @@ impl Ring {
 
     fn row_of(&self, number: u64) -> Row<'_> {
         let index = number % (self.capacity as u64 + 1);
-        self.rows.get(index as usize)
+        self.circle.rows.get(index as usize)
     }
 
     /// One record, if it is still there.

@@ -5,7 +5,7 @@
 
 use std::ptr::NonNull;
 
-use crate::sync::atomic::{AtomicU64, Ordering, fence};
+use crate::sync::atomic::{AtomicPtr, AtomicU64, Ordering, fence};
 
 /// The words in a record.
 pub(crate) const WORDS: usize = if cfg!(loom) { 2 } else { 8 };
@@ -52,17 +52,62 @@ impl Rows {
         let _ =
             (self.get(index).first()).compare_exchange(0, 0, Ordering::Relaxed, Ordering::Relaxed);
     }
+}
 
-    /// Starts to bring a row into the cache. The index need not be valid.
+/// How many rows ahead the writer prefetches, so that a miss is over when it gets there.
+const PREFETCH_DISTANCE: usize = 4;
+
+/// Rows with a place that goes round them. The place is a pointer, which spares each item the
+/// arithmetic and the checks of an index.
+pub(crate) struct Circle {
+    pub(crate) rows: Rows,
+    /// Always one of `rows`. The writer's loads of it are Relaxed, as they are of its own stores.
+    place: AtomicPtr<[AtomicU64; WORDS]>,
+    last_address: usize,
+}
+
+impl Circle {
+    /// `None` if there is no memory for the rows, or there are none.
+    pub(crate) fn new(count: usize) -> Option<Self> {
+        let rows = Rows::new(count)?;
+        Some(Self {
+            place: AtomicPtr::new(rows.aligned.as_ptr().cast()),
+            last_address: std::ptr::from_ref(rows.all().last()?).addr(),
+            rows,
+        })
+    }
+
     #[inline(always)]
-    pub(crate) fn prefetch(&self, index: usize) {
-        let _row = self.all().as_ptr().wrapping_add(index);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_row.cast());
+    pub(crate) fn current(&self) -> Row<'_> {
+        // SAFETY: every pointer stored is to one of the rows, which live as long as `self`.
+        Row(unsafe { &*self.place.load(Ordering::Relaxed) })
+    }
+
+    /// Gives `finish` the current row, and then moves on to the next.
+    #[inline(always)]
+    pub(crate) fn advance(&self, finish: impl FnOnce(Row<'_>)) {
+        let place = self.place.load(Ordering::Relaxed);
+        prefetch(place.wrapping_add(PREFETCH_DISTANCE));
+        // SAFETY: as in `current`.
+        finish(Row(unsafe { &*place }));
+        let mut next = place.wrapping_add(1);
+        if place.addr() == self.last_address {
+            std::hint::cold_path();
+            next = self.rows.aligned.as_ptr().cast();
         }
+        // Release: whoever looks at the new row sees all that `finish` did.
+        self.place.store(next, Ordering::Release);
+    }
+}
+
+/// The address need not be valid.
+#[inline(always)]
+fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
 
