@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod adapters;
+mod clock;
 mod endings;
 mod flight;
 mod floods;
