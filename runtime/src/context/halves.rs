@@ -150,23 +150,25 @@ impl Halves {
         self.holds_back.load(Acquire)
     }
 
-    /// Makes jobs of the oldest halves that are held back: as many as are wanted, or `all`.
+    /// Makes jobs of the oldest halves that are held back: as many as are wanted, or `at_least`
+    /// if that is more and there are so many.
     ///
     /// # Safety
     /// The caller has the lock for offers of the owner's thread. It is the owner, or else says that
-    /// it is a taker, and does not ask for `all`. `make_job` does not unwind.
+    /// it is a taker. `make_job` does not unwind.
     pub(crate) unsafe fn offer_oldest(
         &self,
         by: Offerer,
-        all: bool,
+        at_least: i32,
         mut make_job: impl FnMut(*const Header, &Header) -> Key,
     ) {
         // Relaxed: the lock shows each lowering. One who raises it later comes here, or is the owner.
         let wanted = self.wanted.load(Relaxed);
-        if !all && wanted <= 0 {
-            return;
-        }
-        if by == Offerer::Taker && !(self.holds_back() && uneven::heavy()) {
+        let goes_on = match by {
+            Offerer::Owner => wanted.max(at_least) > 0,
+            Offerer::Taker => wanted > 0 && self.holds_back() && uneven::heavy(),
+        };
+        if !goes_on {
             return;
         }
 
@@ -179,11 +181,7 @@ impl Halves {
             header.newer.set(MaybeUninit::new(oldest));
             (oldest, next, held_back) = (next, header.older, held_back + 1);
         }
-        let count = if all {
-            held_back
-        } else {
-            held_back.min(wanted)
-        };
+        let count = held_back.min(wanted.max(at_least));
         // Relaxed, on both: whoever takes one of these jobs has acquired it.
         self.on_offer.fetch_add(count, Relaxed);
         if count >= wanted {

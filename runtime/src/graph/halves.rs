@@ -73,8 +73,13 @@ pub(crate) fn offer_halves(active: &Active, all: bool) {
             key
         })
     };
+    let at_least = if all { i32::MAX } else { 0 };
     // SAFETY: this thread is the owner, and has its lock.
-    unsafe { active.halves.offer_oldest(Offerer::Owner, all, make_job) };
+    unsafe {
+        active
+            .halves
+            .offer_oldest(Offerer::Owner, at_least, make_job)
+    };
 }
 
 /// Offers `owner`'s next halves in its place. The caller is running the last that was on offer.
@@ -98,8 +103,10 @@ fn offer_for(cx: Cx<'_>, owner: Owner) {
             key
         })
     };
+    // One for each idle seat, so that they start together and need no more heavy fences.
+    let idle = cx.core.pool.vacancies(SeatKind::Worker) as i32;
     // SAFETY: this thread has the owner's lock.
-    unsafe { halves.offer_oldest(Offerer::Taker, false, make_job) };
+    unsafe { halves.offer_oldest(Offerer::Taker, idle, make_job) };
 }
 
 /// The thread is running the owner's job or one of its halves, and so has the same to pass on: its
