@@ -36,7 +36,10 @@ fn two_threads_that_reach_for_the_last_place_do_not_both_get_it() {
         let limit = Arc::new(BackgroundLimits::new(2, 4));
         let shared = limit.clone();
         let continuer = spawn(move || shared.try_take_place_to_continue());
-        assert_ne!(limit.try_take_place_to_start(), continuer.join().unwrap());
+        assert_ne!(
+            limit.try_take_place_to_continue(),
+            continuer.join().unwrap()
+        );
     });
 }
 
