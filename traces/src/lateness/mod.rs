@@ -162,12 +162,25 @@ impl Judged<'_> {
         let following = self.slots[self.at..].windows(2).take(CATCH_UP);
         let following = following.map_while(|pair| pair.iter().all(|s| s.whole).then(|| &pair[1]));
         let allowance = self.rest_of_a_miss(period);
-        let mut behind = -i128::from(allowance);
-        slot.skipped(period.saturating_add(allowance))
+        let mut behind = self.backlog(period, tolerance) - i128::from(allowance);
+        slot.skipped(period) && (allowance == 0 || slot.length / 2 >= period)
             || [slot].into_iter().chain(following).all(|slot| {
-                behind += i128::from(slot.length) - i128::from(period);
+                behind += slot.excess(period);
                 behind > tolerance.into()
             })
+    }
+
+    /// How far behind the last few frames had put the loop, if that was too little to count. A
+    /// refresh can be lost in several steps.
+    fn backlog(&self, period: Nanos, tolerance: Nanos) -> i128 {
+        let earlier = self.slots[..self.at].iter().rev().take(CATCH_UP);
+        let (mut sum, mut most) = (0, 0);
+        for slot in earlier.take_while(|slot| slot.whole) {
+            sum += slot.excess(period);
+            most = most.max(sum);
+        }
+        let counts = tolerance == period / 2 && most <= tolerance.into();
+        if counts { most } else { 0 }
     }
 
     /// After a late frame, the next may begin between two refreshes. The time until it is back in

@@ -30,6 +30,11 @@ impl Slot {
         self.length / 19 > period / 10
     }
 
+    /// By how much it was longer than a period, or shorter.
+    pub fn excess(&self, period: Nanos) -> i128 {
+        i128::from(self.length) - i128::from(period)
+    }
+
     /// The longer of its budget and the loop's rhythm.
     pub fn allowed(&self, rhythm: Nanos) -> Nanos {
         match rhythm.saturating_sub(self.budget) > self.budget / 32 {

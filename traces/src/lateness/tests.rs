@@ -121,6 +121,18 @@ fn waking_late_is_not_late_while_every_vsync_is_made() {
 }
 
 #[test]
+fn a_refresh_that_is_lost_in_small_steps_counts_once() {
+    for wait in [InsideMarked, InsidePacing, After] {
+        let mut game = Loop::default();
+        for frame in 0..100 {
+            let woke = [(50, 7.0), (51, 14.0)].into_iter().find(|odd| odd.0 == frame);
+            game.vsynced(PERIOD, 4.0, 0.0, woke.map_or(0.0, |odd| odd.1), wait);
+        }
+        assert_eq!(game.late(), [51], "{wait:?}");
+    }
+}
+
+#[test]
 fn a_driver_may_shift_its_wait_for_many_frames() {
     let mut game = Loop::default();
     for frame in 0..100 {
