@@ -25,10 +25,12 @@ mod symbols;
 mod two_cores;
 mod windows;
 
+pub use explain::Absence;
 pub use explain::{
     Between, Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary,
 };
 pub use metrics::{FrameRate, JobStats, Metric, MetricKind, Metrics, Stats};
+pub use metrics::{JobRun, RunKind, RunPlace, RunStats};
 pub use model::{Activity, Entry, EntryId, FrameInfo, Lane, TimerSpan, Trace};
 pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};
 pub use symbols::Call;

@@ -125,7 +125,9 @@ fn a_refresh_that_is_lost_in_small_steps_counts_once() {
     for wait in [InsideMarked, InsidePacing, After] {
         let mut game = Loop::default();
         for frame in 0..100 {
-            let woke = [(50, 7.0), (51, 14.0)].into_iter().find(|odd| odd.0 == frame);
+            let woke = [(50, 7.0), (51, 14.0)]
+                .into_iter()
+                .find(|odd| odd.0 == frame);
             game.vsynced(PERIOD, 4.0, 0.0, woke.map_or(0.0, |odd| odd.1), wait);
         }
         assert_eq!(game.late(), [51], "{wait:?}");
@@ -162,6 +164,7 @@ fn a_delay_between_frames_belongs_to_the_earlier_one() {
 #[test]
 fn the_wait_may_come_first_in_the_frame() {
     let (mut game, mut random) = (Loop::default(), fastrand::Rng::with_seed(3));
+    game.now = 8.0;
     for frame in 0..200 {
         let work = match frame {
             60 | 140 => 17.0,

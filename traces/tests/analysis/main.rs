@@ -7,6 +7,7 @@ mod metrics;
 mod model;
 mod odd_events;
 mod paths;
+mod runs;
 mod script;
 mod summary;
 mod vsync;

@@ -44,12 +44,20 @@ pub struct NoFrames(Options);
 impl Run {
     /// Measures the whole frames that `options` choose.
     pub fn of(trace: &Trace, options: &Options) -> Result<Run, NoFrames> {
+        Run::of_frames(trace, trace.frames(), options)
+    }
+
+    /// The same among some of the trace's frames.
+    pub fn of_frames(
+        trace: &Trace,
+        frames: &[FrameInfo],
+        options: &Options,
+    ) -> Result<Run, NoFrames> {
         let in_phase = |frame: &FrameInfo| {
             options.phase.is_none()
                 || options.phase.as_deref() == frame.phase.map(|id| trace.name(id))
         };
-        let warm = trace
-            .frames()
+        let warm = frames
             .iter()
             .filter(|frame| frame.index.0 >= options.warmup_frames);
         let chosen = warm.filter(|frame| !frame.open && in_phase(frame));

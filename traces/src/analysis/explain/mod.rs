@@ -4,6 +4,7 @@
 //! for ordinary frames, `blame` shares out the difference, and `words` puts it in sentences. `between`
 //! decides whether the path goes on to the next frame, and `slack` excuses the wait for vsync.
 
+mod absences;
 mod baseline;
 mod between;
 mod blame;
@@ -23,6 +24,7 @@ mod words;
 
 use std::fmt;
 
+pub use absences::Absence;
 pub use between::Between;
 pub use cause::{Cause, CauseKind, Moment};
 pub use path::{Part, Segment};

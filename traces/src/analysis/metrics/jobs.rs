@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::Stats;
 use super::collect::Homes;
 use super::times::Times;
 use crate::analysis::{Entry, EntryId, Trace};
-use crate::format::{Nanos, Priority, SiteId, Source};
+use crate::format::{JobId, Nanos, Priority, SiteId, Source};
 
 const BINS_PER_DOUBLING: u32 = 4;
 
@@ -35,12 +37,20 @@ pub struct JobStats {
     /// How many of those fall in each range, from the shortest to the longest. There are four
     /// ranges to a doubling.
     pub histogram: Vec<(Range<Nanos>, u64)>,
+    /// How often it ran. The batches of a parallel job are one run.
+    pub runs: u64,
+    /// The time of its runs, each from its first start to its last end.
+    pub run_time: Nanos,
+    /// That of the longest.
+    pub longest_run: Nanos,
 }
 
 struct Tally {
     stats: JobStats,
     longest: Nanos,
     times: Times,
+    /// The runs of parallel jobs, which later items may extend.
+    loops: HashMap<JobId, Range<Nanos>>,
 }
 
 /// The items so far, by the id of their name.
@@ -70,13 +80,21 @@ impl JobTallies {
                         total: 0,
                         self_time: None,
                         histogram: Vec::new(),
+                        runs: 0,
+                        run_time: 0,
+                        longest_run: 0,
                     };
                     Box::new(Tally {
                         stats,
                         longest: 0,
                         times: Times::default(),
+                        loops: HashMap::default(),
                     })
                 });
+                match entry.job().filter(|_| item.batch) {
+                    Some(job) => tally.extend_loop(job, entry.time()),
+                    None => tally.stats.add_run(entry.time()),
+                }
                 let (stats, time) = (&mut tally.stats, entry.self_time());
                 stats.count += 1;
                 stats.steals += u64::from(matches!(item.source, Source::Stolen(_)));
@@ -109,6 +127,7 @@ impl JobTallies {
     pub fn finish(self) -> Vec<JobStats> {
         let finish = |tally: Box<Tally>| {
             let (mut stats, mut histogram) = (tally.stats, Histogram::default());
+            (tally.loops.into_values()).for_each(|run| stats.add_run(run));
             stats.self_time = tally.times.finish(|time, count| histogram.add(time, count));
             stats.histogram = histogram.counts;
             stats
@@ -119,9 +138,31 @@ impl JobTallies {
     }
 }
 
+impl JobStats {
+    fn add_run(&mut self, run: Range<Nanos>) {
+        self.runs += 1;
+        self.run_time = self.run_time.saturating_add(run.end - run.start);
+        self.longest_run = self.longest_run.max(run.end - run.start);
+    }
+}
+
 impl Tally {
+    fn extend_loop(&mut self, job: JobId, batch: Range<Nanos>) {
+        let run = self.loops.entry(job).or_insert(batch.clone());
+        *run = run.start.min(batch.start)..run.end.max(batch.end);
+    }
+
     fn append(&mut self, later: Tally) {
+        for (job, run) in std::mem::replace(&mut self.loops, later.loops) {
+            match self.loops.contains_key(&job) {
+                true => self.extend_loop(job, run),
+                false => self.stats.add_run(run),
+            }
+        }
         let (stats, more) = (&mut self.stats, later.stats);
+        stats.runs += more.runs;
+        stats.run_time = stats.run_time.saturating_add(more.run_time);
+        stats.longest_run = stats.longest_run.max(more.longest_run);
         stats.count += more.count;
         stats.steals += more.steals;
         stats.share_takes += more.share_takes;
@@ -136,8 +177,8 @@ impl Tally {
 
 /// A float's exponent and top bits are its logarithm, near enough, and cost one shift.
 #[derive(Default)]
-struct Histogram {
-    counts: Vec<(Range<Nanos>, u64)>,
+pub(super) struct Histogram {
+    pub counts: Vec<(Range<Nanos>, u64)>,
     next_bin: Option<u32>,
 }
 
@@ -147,7 +188,7 @@ impl Histogram {
     const LEAST: f32 = BINS_PER_DOUBLING as f32;
 
     /// The times must rise.
-    fn add(&mut self, time: Nanos, count: u64) {
+    pub fn add(&mut self, time: Nanos, count: u64) {
         let bound = |bin: u32| match f32::from_bits(bin << Self::SHIFT) {
             time if time <= Self::LEAST => 0,
             time => time as Nanos,

@@ -8,6 +8,7 @@ mod kind;
 mod merge;
 mod outside;
 mod rate;
+mod runs;
 mod stats;
 mod times;
 
@@ -19,6 +20,7 @@ pub use jobs::JobStats;
 pub use kind::MetricKind;
 pub(crate) use merge::{Measured, Merged};
 pub use rate::FrameRate;
+pub use runs::{JobRun, RunKind, RunPlace, RunStats};
 pub use stats::Stats;
 
 use super::model::Derived;

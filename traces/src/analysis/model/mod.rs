@@ -13,6 +13,7 @@ mod nesting;
 mod part;
 mod read;
 mod record;
+mod seats;
 mod timers;
 mod usage;
 mod verdicts;

@@ -94,6 +94,9 @@ fn report(trace: &Trace, summary: &Summary, all: bool) -> Report {
         [
             Text("job"),
             Text("tier"),
+            Number("runs"),
+            Number("mean run"),
+            Number("longest run"),
             Number("items"),
             Number("total"),
             Number("mean a frame"),
@@ -232,7 +235,7 @@ fn tier(job: &JobStats) -> &'static str {
     }
 }
 
-fn job_row(trace: &Trace, job: &JobStats) -> [String; 7] {
+fn job_row(trace: &Trace, job: &JobStats) -> [String; 10] {
     let each_frame = trace
         .metrics()
         .get(MetricKind::JobTime, Some(&job.name))
@@ -245,6 +248,9 @@ fn job_row(trace: &Trace, job: &JobStats) -> [String; 7] {
     [
         job.name.clone(),
         tier(job).to_owned(),
+        job.runs.to_string(),
+        time(job.run_time / job.runs.max(1)),
+        time(job.longest_run),
         job.count.to_string(),
         time(job.total),
         cell(each_frame.map(|stats| stats.mean)),
@@ -275,14 +281,16 @@ fn frame_list(numbers: &[u64]) -> String {
 fn as_json(trace: &Trace, summary: &Summary) -> Value {
     let job = |job: &JobStats| {
         json!({
-            "name": job.name,
-            "count": job.count,
-            "tier": tier(job),
-            "total_ns": job.total,
-            "steals": job.steals,
-            "fairness_takes": job.share_takes,
-            "item_ns": job.self_time.map(|stats| stats_json(&stats, Unit::Nanoseconds)),
-        })
+                   "name": job.name,
+                   "count": job.count,
+        "runs": job.runs,
+        "run_ns": { "mean": job.run_time / job.runs.max(1), "max": job.longest_run },
+                   "tier": tier(job),
+                   "total_ns": job.total,
+                   "steals": job.steals,
+                   "fairness_takes": job.share_takes,
+                   "item_ns": job.self_time.map(|stats| stats_json(&stats, Unit::Nanoseconds)),
+               })
     };
     let metric = |metric: &Metric| {
         let mut value = stats_json(&metric.stats()?, metric.unit());
