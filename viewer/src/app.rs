@@ -7,7 +7,6 @@ use egui::{Color32, IconData, Ui, ViewportBuilder, ViewportCommand};
 use winit::error::EventLoopError;
 
 use crate::loading::file_name;
-use crate::task::Task;
 use crate::{Viewer, theme};
 
 /// The window could not be opened, or it failed. The usual cause is that there is no display.
@@ -97,8 +96,10 @@ impl eframe::App for App {
     }
 }
 
-/// Asks for a trace in the system's file dialog, which macOS lets only the main thread start.
-pub(crate) fn pick_file(near: Option<&Path>) -> Task<Option<PathBuf>> {
+/// Asks for a trace in the system's file dialog, which macOS lets only the main thread start. The
+/// closure waits for the answer.
+#[cfg_attr(test, expect(dead_code))]
+pub(crate) fn pick_file(near: Option<&Path>) -> impl FnOnce() -> Option<PathBuf> + Send + use<> {
     let mut dialog = rfd::AsyncFileDialog::new()
         .add_filter("Framewise traces", &["fwtrace"])
         .add_filter("All files", &["*"]);
@@ -106,5 +107,5 @@ pub(crate) fn pick_file(near: Option<&Path>) -> Task<Option<PathBuf>> {
         dialog = dialog.set_directory(folder);
     }
     let picked = dialog.pick_file();
-    Task::spawn(|| pollster::block_on(picked).map(|file| file.path().to_owned()))
+    || pollster::block_on(picked).map(|file| file.path().to_owned())
 }

@@ -5,6 +5,7 @@ use egui::{Context, Event, Key, KeyboardShortcut, Modifiers};
 use crate::document::Document;
 use crate::focus::SHORTEST_VIEW;
 use crate::plot::Window;
+use crate::preferences::Tab;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Command {
@@ -12,6 +13,7 @@ pub enum Command {
     TypeFrame,
     TypeSearch,
     Help,
+    Show(Tab),
     Move(Move),
 }
 
@@ -29,6 +31,10 @@ pub enum Move {
     ZoomOut,
     PanLeft,
     PanRight,
+    ScrollUp,
+    ScrollDown,
+    PageUp,
+    PageDown,
     Fit,
     ShowAll,
     Deselect,
@@ -88,6 +94,26 @@ pub const SHORTCUTS: &[(Command, &[KeyboardShortcut], &str)] = &[
     (Command::Move(Move::PanLeft), &[plain(Key::A)], "Pan left"),
     (Command::Move(Move::PanRight), &[plain(Key::D)], "Pan right"),
     (
+        Command::Move(Move::ScrollUp),
+        &[plain(Key::ArrowUp)],
+        "Scroll the tracks up",
+    ),
+    (
+        Command::Move(Move::ScrollDown),
+        &[plain(Key::ArrowDown)],
+        "Scroll the tracks down",
+    ),
+    (
+        Command::Move(Move::PageUp),
+        &[plain(Key::PageUp)],
+        "A page up",
+    ),
+    (
+        Command::Move(Move::PageDown),
+        &[plain(Key::PageDown)],
+        "A page down",
+    ),
+    (
         Command::TypeSearch,
         &[control(Key::F), plain(Key::Slash)],
         "Search by name",
@@ -117,6 +143,17 @@ pub const SHORTCUTS: &[(Command, &[KeyboardShortcut], &str)] = &[
         &[plain(Key::Escape)],
         "Clear the selection and the search",
     ),
+    (
+        Command::Show(Tab::Worst),
+        &[plain(Key::Num1)],
+        "Worst frames",
+    ),
+    (Command::Show(Tab::Logs), &[plain(Key::Num2)], "Logs"),
+    (Command::Show(Tab::Jobs), &[plain(Key::Num3)], "Jobs"),
+    (Command::Show(Tab::Runs), &[plain(Key::Num4)], "Runs"),
+    (Command::Show(Tab::Range), &[plain(Key::Num5)], "Range"),
+    (Command::Show(Tab::Compare), &[plain(Key::Num6)], "Compare"),
+    (Command::Show(Tab::Trace), &[plain(Key::Num7)], "Trace"),
     (Command::Open, &[control(Key::O)], "Open a trace"),
     (
         Command::Help,
@@ -215,6 +252,10 @@ impl Move {
             Move::ZoomOut => focus.move_to(window.zoomed(1.0 / 1.4, anchor, SHORTEST_VIEW)),
             Move::PanLeft => focus.move_to(window.shifted(-0.12 * window.len())),
             Move::PanRight => focus.move_to(window.shifted(0.12 * window.len())),
+            Move::ScrollUp => focus.scroll -= 0.15,
+            Move::ScrollDown => focus.scroll += 0.15,
+            Move::PageUp => focus.scroll -= 0.85,
+            Move::PageDown => focus.scroll += 0.85,
             Move::ShowAll => focus.show_all(),
             Move::Fit => {
                 let frame = focus.frame.map(|place| &trace.frames()[place]);
@@ -225,6 +266,7 @@ impl Move {
             }
             Move::Deselect => {
                 focus.clear();
+                (focus.range, focus.subject) = (None, None);
                 document.search.text.clear();
             }
             Move::NextMatch | Move::PreviousMatch => {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use egui::Context;
 use framewise_trace::analysis::{Explanation, FrameInfo, Graphs, Summary, Trace};
 
-use crate::data::{Indexed, Recording, SpanIndex};
+use crate::data::{Absences, Indexed, Recording, SpanIndex};
+use crate::figures::Figures;
 use crate::focus::Focus;
 use crate::search::Search;
 use crate::task::Task;
@@ -19,6 +20,7 @@ pub struct Document {
     pub data: Arc<Indexed>,
     pub focus: Focus,
     pub search: Search,
+    pub figures: Figures,
     /// The first cause of each of the worst frames, once they have been found.
     pub causes: Vec<Option<String>>,
     finding_causes: Option<Task<Vec<Option<String>>>>,
@@ -38,12 +40,14 @@ impl Document {
         let data = Arc::new(Indexed {
             worst: worst_frames(&trace),
             spans,
+            absences: trace.lanes().map(Absences::new).collect(),
             recording: Recording::new(trace, graphs),
         });
         let shared = Arc::clone(&data);
         let mut document = Self {
             focus: Focus::new(&data.recording.trace),
             search: Search::default(),
+            figures: Figures::default(),
             causes: Vec::new(),
             finding_causes: Some(Task::spawn(move || first_causes(&shared))),
             summary: None,
@@ -65,6 +69,20 @@ impl Document {
         Some(&self.trace().frames()[self.focus.frame?])
     }
 
+    /// The selected frames, or else all.
+    pub fn frames_in_range(&self) -> &[FrameInfo] {
+        self.data.frames_in(self.focus.range.clone())
+    }
+
+    /// As in "frames 10 to 50".
+    pub fn range_name(&self) -> String {
+        match self.frames_in_range() {
+            [] => "no frames".to_owned(),
+            [only] => format!("frame {}", only.number),
+            [first, .., last] => format!("frames {} to {}", first.number, last.number),
+        }
+    }
+
     /// Goes to the frame at `place`, and scrolls to the thread where it lost most time.
     pub fn go_to(&mut self, place: usize) {
         self.focus.go_to(&self.data.recording.trace.frames()[place]);
@@ -84,6 +102,7 @@ impl Document {
     /// Collects what other threads have finished.
     pub fn update(&mut self, ctx: &Context) {
         self.search.update(ctx, &self.data);
+        self.figures.collect(ctx);
         if let Some(Ok(causes)) = Task::take(&mut self.finding_causes, ctx) {
             self.causes = causes;
             let data = Arc::clone(&self.data);
@@ -95,7 +114,10 @@ impl Document {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.finding_causes.is_some() || self.summarizing.is_some() || self.search.is_running()
+        self.finding_causes.is_some()
+            || self.summarizing.is_some()
+            || self.search.is_running()
+            || self.figures.is_busy()
     }
 }
 

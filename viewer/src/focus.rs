@@ -2,14 +2,44 @@
 
 use std::ops::Range;
 
-use framewise_trace::analysis::{FrameInfo, Trace};
+use framewise_trace::analysis::{FrameInfo, JobRun, RunKind, RunStats, Trace};
 use framewise_trace::format::{Nanos, ThreadId};
 
-use crate::data::SpanRef;
+use crate::data::{Found, SpanRef};
 use crate::plot::Window;
 
 /// The closest zoom, in nanoseconds across the view.
 pub const SHORTEST_VIEW: f64 = 200.0;
+
+/// A job, timer or marked wait, by name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subject {
+    pub kind: RunKind,
+    pub name: String,
+}
+
+impl Subject {
+    pub fn of(runs: &RunStats) -> Self {
+        Self {
+            kind: runs.kind,
+            name: runs.name.clone(),
+        }
+    }
+
+    fn of_span(span: Found, trace: &Trace) -> Option<Self> {
+        let kind = match span {
+            Found::Entry(entry) => entry.is_item().then_some(RunKind::Job)?,
+            Found::Timer(_, timer) if timer.external => RunKind::Wait,
+            Found::Timer(..) => RunKind::Timer,
+        };
+        let name = span.name(trace).to_owned();
+        Some(Self { kind, name })
+    }
+
+    pub fn is(&self, runs: &RunStats) -> bool {
+        self.kind == runs.kind && self.name == runs.name
+    }
+}
 
 #[derive(Debug)]
 pub struct Focus {
@@ -18,6 +48,14 @@ pub struct Focus {
     /// The selected frame's place.
     pub frame: Option<usize>,
     pub span: Option<SpanRef>,
+    /// The places of the frames that the statistics cover, if not all. It is never empty.
+    pub range: Option<Range<usize>>,
+    /// Whose runs are listed, and whose time is drawn over the frame strip.
+    pub subject: Option<Subject>,
+    /// Only its runs that took such a time are listed.
+    pub run_times: Option<Range<Nanos>>,
+    /// How far the tracks should scroll down, in heights of their panel.
+    pub scroll: f32,
     /// A marked stretch of time: measured with the mouse, or the moment of a log line.
     pub marked: Option<Range<Nanos>>,
     /// The place of the selected log line.
@@ -40,6 +78,10 @@ impl Focus {
             limits,
             frame: None,
             span: None,
+            range: None,
+            subject: None,
+            run_times: None,
+            scroll: 0.0,
             marked: None,
             log: None,
             reveal: None,
@@ -103,6 +145,22 @@ impl Focus {
         self.span = Some(span);
         self.reveal = Some(found.lane().thread());
         self.bring_into_view(found.time());
+    }
+
+    /// Shows all of a run, and selects its frame and its longest item.
+    pub fn show_run(&mut self, trace: &Trace, run: &JobRun) {
+        self.show_span(trace, run.place.into());
+        self.bring_into_view(run.time.clone());
+        self.follow_span(trace);
+    }
+
+    /// Makes the selected span's job or timer the subject.
+    pub fn take_subject(&mut self, trace: &Trace) {
+        let span = self.span.and_then(|span| span.find(trace));
+        let subject = span.and_then(|span| Subject::of_span(span, trace));
+        if subject.is_some() && subject != self.subject {
+            (self.subject, self.run_times) = (subject, None);
+        }
     }
 
     /// Selects the frame that a span ran in, unless it ran during the selected one.

@@ -14,7 +14,7 @@ use crate::plot::{Axis, Canvas, Graph, Window, units};
 use crate::theme::Palette;
 use crate::titles::cause_title;
 use crate::tracks::{GUTTER, Scales, Tracks, frames, graphs, tooltip};
-use crate::widgets::swatch;
+use crate::widgets::{prose, swatch};
 
 /// Graphs of the last few seconds of a running engine: frame times, occupancy, debt, timers and
 /// counters, under the cause of the last late frame.
@@ -157,7 +157,11 @@ impl Overlay {
                             .truncate()
                             .show_tooltip_when_elided(false),
                     )
-                    .on_hover_text(&late.details)
+                    .on_hover_text(prose(
+                        ui,
+                        &late.details,
+                        Palette::of(ui).text,
+                    ))
                 }
                 None => ui.label("No frame has been late."),
             };

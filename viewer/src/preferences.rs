@@ -10,11 +10,13 @@ use crate::widgets::Sort;
 const RECENT_FILES: usize = 10;
 
 /// A page of the panel under the timeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Tab {
     Logs,
     Worst,
     Jobs,
+    Runs,
+    Range,
     Compare,
     Trace,
 }

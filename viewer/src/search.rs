@@ -36,6 +36,11 @@ impl Search {
         }
     }
 
+    /// What a name must hold, in lower case.
+    pub fn wanted(&self) -> String {
+        self.text.trim().to_lowercase()
+    }
+
     pub fn is_running(&self) -> bool {
         self.task.is_some() || self.text.trim() != self.searched
     }

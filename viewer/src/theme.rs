@@ -25,6 +25,8 @@ pub struct Palette {
     pub waiting: Color32,
     pub idle: Color32,
     pub timer: Color32,
+    pub asleep: Color32,
+    pub preempted: Color32,
     /// Debt and counters.
     pub level: Color32,
     pub advice: Color32,
@@ -47,6 +49,8 @@ pub const DARK: Palette = Palette {
     waiting: rgb(0x454d5a),
     idle: rgb(0x22262d),
     timer: rgb(0x8fd9bf),
+    asleep: rgb(0x9a7fe0),
+    preempted: rgb(0xf2e3d5),
     level: rgb(0xa9b4d0),
     warning: rgb(0xf0b43c),
     advice: rgb(0x8fd9bf),
@@ -68,6 +72,8 @@ const LIGHT: Palette = Palette {
     waiting: rgb(0xb9c0cb),
     idle: rgb(0xeceef2),
     timer: rgb(0x52b788),
+    asleep: rgb(0x8f6fe0),
+    preempted: rgb(0x40302a),
     level: rgb(0x56648c),
     warning: rgb(0x8a5a00),
     advice: rgb(0x14684c),
@@ -93,6 +99,27 @@ impl Palette {
             _ => self.idle,
         }
     }
+}
+
+/// The blues of frame jobs and the ambers of background jobs, in either theme.
+const JOB_COLORS: [[u32; SHADES]; 2] = [
+    [
+        0x56a8e9, 0x8ccbf4, 0x3f86d4, 0x93a6f2, 0x45bcd8, 0x6a8fe8, 0xb0d0f0, 0x2f9cc4,
+    ],
+    [
+        0xe69f00, 0xf2bb4a, 0xc98410, 0xf0a860, 0xd9b030, 0xb8862e, 0xf5cd85, 0xdb9440,
+    ],
+];
+const SHADES: usize = 8;
+
+/// A job's shade follows from its name alone, so it is the same in every trace.
+pub fn shade(name: &str) -> u8 {
+    let mix = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1);
+    (name.bytes().rev().take(24).fold(0, mix) >> (u32::BITS - SHADES.ilog2())) as u8
+}
+
+pub fn job_color(background: bool, shade: u8) -> Color32 {
+    rgb(JOB_COLORS[usize::from(background)][usize::from(shade)])
 }
 
 /// Black or white, whichever reads better on `fill`.
@@ -202,7 +229,13 @@ mod tests {
                 p.timer,
                 p.critical,
             ];
-            for group in [&lanes[..], &[p.frame_work, p.late, p.waiting]] {
+            let states = [p.asleep, p.preempted, p.plot];
+            let shades = (0..SHADES as u8).flat_map(|a| (0..SHADES as u8).map(move |b| (a, b)));
+            let tiers: Vec<_> = shades
+                .map(|(a, b)| [job_color(false, a), job_color(true, b)])
+                .collect();
+            let groups = [&lanes[..], &[p.frame_work, p.late, p.waiting], &states];
+            for group in groups.into_iter().chain(tiers.iter().map(|pair| &pair[..])) {
                 for (index, &a) in group.iter().enumerate() {
                     for &b in &group[..index] {
                         let least = SIGHTS.map(|sight| distance(sight, a, b));

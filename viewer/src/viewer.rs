@@ -11,11 +11,11 @@ use crate::commands::{self, Command};
 use crate::document::Document;
 use crate::loading::Loading;
 use crate::panels::compare::Comparison;
+use crate::panels::dialog::Dialog;
 use crate::panels::files::{Purpose, Request};
 use crate::panels::{self, toolbar::Toolbar};
 use crate::plot::Window;
 use crate::preferences::{Preferences, Tab};
-use crate::task::Task;
 
 /// Every panel of the viewer, for any egui window.
 ///
@@ -35,8 +35,7 @@ pub struct Viewer {
     loading: Option<Loading<Document>>,
     /// The frame to go to once the trace has loaded.
     wanted_frame: Option<u64>,
-    dialog: Option<Task<Option<PathBuf>>>,
-    dialog_purpose: Purpose,
+    dialog: Option<Dialog>,
     comparison: Comparison,
     /// What last went wrong, until it is dismissed.
     problem: Option<String>,
@@ -112,7 +111,7 @@ impl Viewer {
             request = asked.or(request.take());
         });
         for command in commands {
-            self.obey(command, &mut request);
+            self.obey(command, &mut request, &mut preferences);
         }
         self.go_to_wanted_frame();
         panels::notices::ui(ui, &mut self.problem, self.document.as_ref());
@@ -120,6 +119,7 @@ impl Viewer {
             Panel::top("loading").show(ui, |ui| loading.progress_bar(ui));
         }
         request = self.panels(ui, &mut preferences).or(request);
+        request = Dialog::ui(&mut self.dialog, ui, &preferences).or(request);
         if self.show_help {
             self.show_help = panels::help::ui(ui);
         }
@@ -207,9 +207,6 @@ impl Viewer {
 
     /// Takes in what other threads have finished.
     fn collect(&mut self, ctx: &Context, preferences: &mut Preferences) {
-        if let Some(Ok(Some(path))) = Task::take(&mut self.dialog, ctx) {
-            self.serve(Request::Read(self.dialog_purpose, path));
-        }
         match Loading::take(&mut self.loading, ctx) {
             Some(Ok((path, document))) => {
                 preferences.remember(&path);
@@ -223,8 +220,8 @@ impl Viewer {
         if let Some(document) = &mut self.document {
             document.update(ctx);
         }
-        let data = self.document.as_ref().map(|document| &document.data);
-        if let Err(problem) = self.comparison.update(ctx, data, preferences) {
+        let open = self.document.as_ref();
+        if let Err(problem) = self.comparison.update(ctx, open, preferences) {
             self.problem = Some(problem);
         }
         if std::mem::take(&mut self.show_comparison) {
@@ -245,9 +242,15 @@ impl Viewer {
         }
     }
 
-    fn obey(&mut self, command: Command, request: &mut Option<Request>) {
+    fn obey(
+        &mut self,
+        command: Command,
+        request: &mut Option<Request>,
+        preferences: &mut Preferences,
+    ) {
         match (command, &mut self.document) {
             (Command::Open, _) => *request = Some(Request::Browse(Purpose::Open)),
+            (Command::Show(tab), _) => preferences.show(tab),
             (Command::Help, _) => self.show_help = true,
             (Command::Move(step), Some(document)) => step.apply(document, self.cursor),
             _ => {}
@@ -260,10 +263,8 @@ impl Viewer {
             Request::Read(Purpose::Compare, path) => self.compare_with(path),
             Request::Close => *self = Self::new(),
             Request::ShowComparison => self.show_comparison = true,
-            #[cfg(feature = "app")]
             Request::Browse(purpose) if self.dialog.is_none() => {
-                self.dialog = Some(crate::app::pick_file(self.path.as_deref()));
-                self.dialog_purpose = purpose;
+                self.dialog = Some(Dialog::open(purpose, self.path.as_deref()));
             }
             Request::Browse(_) => {}
         }

@@ -1,23 +1,27 @@
 //! A trace with the indexes that make drawing it cheap.
 
+mod absences;
 mod frame_series;
 mod level;
 mod occupancy;
 mod overview;
+mod slots;
 mod span_rows;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use framewise_trace::analysis::{Activity, Graphs, Lane, Metric, MetricKind, Trace};
+use framewise_trace::analysis::{Activity, FrameInfo, Graphs, Lane, Metric, MetricKind, Trace};
 use framewise_trace::format::{Nanos, ThreadId, ThreadRole};
 
+pub use absences::{Absences, off_core};
 pub use frame_series::FrameSeries;
 pub use level::Level;
 pub use occupancy::Shares;
 use occupancy::Totals;
 use overview::Overview;
+pub use slots::Slots;
 pub use span_rows::{Found, Longest, SpanIndex, SpanRef, SpanRow};
 
 use crate::plot::{Axis, Graph, Pyramid, Stretch};
@@ -44,7 +48,8 @@ pub struct Recording {
     pub graphs: Graphs,
     /// The places of the late frames, rising.
     pub late: Vec<usize>,
-    /// Frame times against the frames' places.
+    pub slots: Slots,
+    /// Frame times against the frames' slots.
     pub strip: Pyramid<Stretch>,
     series: Vec<OnceLock<FrameSeries>>,
     overviews: HashMap<Level, Overview>,
@@ -67,11 +72,13 @@ impl Recording {
         let totals = |lane: Lane| {
             (lane.len() >= TOTALS_FROM).then(|| Totals::new(&graphs, lane, trace.extent()))
         };
+        let slots = Slots::new(frames);
         let recording = Self {
             totals: trace.lanes().map(totals).collect(),
             overviews: overviewed.map(overview).collect(),
             late: late.map(|frame| frame.position).collect(),
-            strip: Pyramid::new(frames.len(), |place| bar(&trace, place)),
+            strip: Pyramid::new(frames.len(), |place| bar(&trace, &slots, place)),
+            slots,
             series: graphed(&trace).map(|_| OnceLock::new()).collect(),
             order: thread_order(&trace),
             graphs,
@@ -133,7 +140,7 @@ impl Recording {
 
     /// An entry of [`strip`](Self::strip).
     pub fn bar(&self, place: usize) -> Stretch {
-        bar(&self.trace, place)
+        bar(&self.trace, &self.slots, place)
     }
 }
 
@@ -153,15 +160,24 @@ fn graphed(trace: &Trace) -> impl Iterator<Item = &Metric> {
         .flat_map(|kind| trace.metrics().of_kind(kind))
 }
 
-fn bar(trace: &Trace, place: usize) -> Stretch {
-    let duration = trace.frames()[place].felt();
-    Stretch::new(place, place as u64, place as u64 + 1, duration as f64)
+fn bar(trace: &Trace, slots: &Slots, place: usize) -> Stretch {
+    slots.bar(place, trace.frames()[place].felt() as f64)
 }
 
 /// What never changes once a trace is open.
 pub struct Indexed {
     pub recording: Recording,
     pub spans: SpanIndex,
+    /// By the lane's position.
+    pub absences: Vec<Absences>,
     /// The places of the worst frames, worst first.
     pub worst: Vec<usize>,
+}
+
+impl Indexed {
+    /// The frames at these places, or else all.
+    pub fn frames_in(&self, places: Option<Range<usize>>) -> &[FrameInfo] {
+        let all = self.recording.trace.frames();
+        places.map_or(all, |places| &all[places])
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use framewise_trace::analysis::{Activity, Entry, EntryId, Lane, TimerSpan, Trace};
+use framewise_trace::analysis::{Activity, Entry, EntryId, Lane, RunPlace, TimerSpan, Trace};
 use framewise_trace::format::{FrameIndex, Nanos, SpanKind};
 
 use crate::plot::{Axis, Pyramid, Summary};
+use crate::theme;
 
 /// Something that the timeline draws as a bar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,15 @@ pub enum SpanRef {
 pub enum Found<'t> {
     Entry(Entry<'t>),
     Timer(Lane<'t>, &'t TimerSpan),
+}
+
+impl From<RunPlace> for SpanRef {
+    fn from(place: RunPlace) -> Self {
+        match place {
+            RunPlace::Item(id) => Self::Entry(id),
+            RunPlace::Timer { lane, index } => Self::Timer { lane, index },
+        }
+    }
 }
 
 impl SpanRef {
@@ -74,6 +84,8 @@ pub struct Longest {
     pub weight: f32,
     /// `None` for a timer. It saves looking up each of thousands of thin spans for its colour.
     pub activity: Option<Activity>,
+    /// An item's shade of its tier's colour.
+    pub shade: u8,
 }
 
 impl Summary for Longest {
@@ -145,6 +157,10 @@ impl Members {
             activity: match span {
                 Found::Entry(entry) => Some(entry.activity()),
                 Found::Timer(..) => None,
+            },
+            shade: match span {
+                Found::Entry(entry) => theme::shade(entry.name()),
+                Found::Timer(..) => 0,
             },
         }
     }

@@ -17,7 +17,7 @@ pub enum Purpose {
 
 #[derive(Clone, Debug)]
 pub enum Request {
-    Browse(#[cfg_attr(not(feature = "app"), expect(dead_code))] Purpose),
+    Browse(Purpose),
     Read(Purpose, PathBuf),
     ShowComparison,
     Close,
@@ -71,9 +71,23 @@ pub fn welcome(ui: &mut Ui, preferences: &Preferences) -> Option<Request> {
 
 /// A button for the dialog, a box for a path, and the recent files.
 pub fn chooser(ui: &mut Ui, purpose: Purpose, preferences: &Preferences) -> Option<Request> {
+    choices(ui, purpose, preferences, HAS_DIALOG)
+}
+
+/// The same with no button, and the keyboard in the box.
+pub fn without_dialog(ui: &mut Ui, purpose: Purpose, preferences: &Preferences) -> Option<Request> {
+    choices(ui, purpose, preferences, false)
+}
+
+fn choices(
+    ui: &mut Ui,
+    purpose: Purpose,
+    preferences: &Preferences,
+    button: bool,
+) -> Option<Request> {
     let mut request = None;
     ui.horizontal(|ui| {
-        if HAS_DIALOG && ui.button("Choose a file…").clicked() {
+        if button && ui.button("Choose a file…").clicked() {
             request = Some(Request::Browse(purpose));
         }
         let id = ui.scope_id().with(purpose);
@@ -87,6 +101,9 @@ pub fn chooser(ui: &mut Ui, purpose: Purpose, preferences: &Preferences) -> Opti
             && !path.is_empty()
         {
             request = Some(Request::Read(purpose, path.into()));
+        }
+        if HAS_DIALOG && !button && ui.memory(|memory| memory.focused().is_none()) {
+            response.request_focus();
         }
         ui.data_mut(|data| data.insert_temp(id, text));
     });

@@ -16,7 +16,7 @@ const MOUSE: [(&str, &str); 9] = [
     ("Click", "Select a span, or a value's frame"),
     ("Double click", "Zoom to it"),
     ("Click a frame's bar", "Go to that frame"),
-    ("Drag across the bars", "Show those frames"),
+    ("Drag across the bars", "Select and show those frames"),
 ];
 
 pub fn legend(ui: &mut Ui) {
@@ -27,6 +27,8 @@ pub fn legend(ui: &mut Ui) {
             .iter()
             .for_each(|&activity| swatch(ui, activity));
         color_key(ui, "timer", palette.timer);
+        color_key(ui, "asleep", palette.asleep);
+        color_key(ui, "preempted", palette.preempted);
         key(ui, "critical path", |canvas, square| {
             canvas.rect(square.shrink2(vec2(-1.0, 4.0)), palette.critical);
         });

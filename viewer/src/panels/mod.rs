@@ -2,11 +2,14 @@
 
 mod about;
 pub mod compare;
+pub mod dialog;
 pub mod files;
 pub mod help;
 mod jobs;
 pub mod logs;
 pub mod notices;
+mod range;
+mod runs;
 pub mod selection;
 pub mod stack;
 pub mod strip;
@@ -14,8 +17,9 @@ pub mod toolbar;
 pub mod why;
 mod worst;
 
-use egui::{Frame, Margin, Panel, ScrollArea, Ui};
+use egui::{Frame, Label, Margin, Panel, RichText, ScrollArea, Ui};
 
+use crate::commands::Command;
 use crate::document::Document;
 use crate::preferences::{Preferences, Tab};
 use crate::tracks::{Scales, timeline::Depths};
@@ -37,7 +41,7 @@ impl Memory {
         Self {
             scales: Scales::default(),
             depths: Depths::default(),
-            strip: Strip::new(document.trace().frames().len()),
+            strip: Strip::new(document),
             logs: LogFilter::default(),
         }
     }
@@ -83,24 +87,45 @@ pub fn tables(
             (Tab::Worst, "Worst frames"),
             (Tab::Logs, &logs),
             (Tab::Jobs, "Jobs"),
+            (Tab::Runs, "Runs"),
+            (Tab::Range, "Range"),
             (Tab::Compare, "Compare"),
             (Tab::Trace, "Trace"),
         ] {
-            ui.selectable_value(&mut preferences.tab, tab, title);
+            (ui.selectable_value(&mut preferences.tab, tab, title))
+                .on_hover_text(Command::Show(tab).hint(ui));
         }
         ui.separator();
+        if matches!(
+            preferences.tab,
+            Tab::Jobs | Tab::Runs | Tab::Range | Tab::Compare
+        ) {
+            range::chip(ui, document);
+        }
         match preferences.tab {
             Tab::Logs => filter.ui(ui),
             Tab::Worst => worst::caption(ui, document),
-            Tab::Jobs => _ = ui.weak("Times are self times. Click a job to see its longest item."),
+            Tab::Jobs => {
+                let hint =
+                    RichText::new("A run is a job with all its batches. Click a row or a bar.");
+                ui.add(Label::new(hint.weak()).truncate());
+            }
+            Tab::Runs => runs::caption(ui, document),
             Tab::Compare => comparison.caption(ui),
-            Tab::Trace => {}
+            Tab::Range | Tab::Trace => {}
         }
     });
     match preferences.tab {
         Tab::Logs => logs::ui(ui, document, filter),
         Tab::Worst => worst::ui(ui, document, &mut preferences.worst_order),
-        Tab::Jobs => jobs::ui(ui, document, &mut preferences.jobs_order),
+        Tab::Jobs => jobs::ui(ui, document, preferences),
+        Tab::Runs => runs::ui(ui, document),
+        Tab::Range => {
+            if range::ui(ui, document) {
+                comparison.keep(document);
+                preferences.show(Tab::Compare);
+            }
+        }
         Tab::Compare => return comparison.ui(ui, document, preferences),
         Tab::Trace => about::ui(ui, document.trace()),
     }

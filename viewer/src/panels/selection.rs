@@ -1,7 +1,7 @@
 //! All that was recorded of one span, and the jobs on either side of it.
 
 use egui::Ui;
-use framewise_trace::analysis::{Entry, Trace};
+use framewise_trace::analysis::{Entry, Lane, Trace};
 use framewise_trace::format::{FrameIndex, Item, Release, SiteId, Source, SpanKind};
 
 use crate::data::{Found, SpanRef};
@@ -142,7 +142,10 @@ fn item_details(rows: &mut Rows, item: &Item, trace: &Trace) {
     let source = match item.source {
         Source::Own => "from its own deque".to_owned(),
         Source::Shared => "from the shared queue".to_owned(),
-        Source::Stolen(seat) => format!("stolen from seat {seat}"),
+        Source::Stolen(seat) => match victim(item, seat, trace) {
+            Some(thread) => format!("stolen from seat {seat} ({})", thread.name()),
+            None => format!("stolen from seat {seat}"),
+        },
         _ => "by the thread that waited for it".to_owned(),
     };
     let share = if item.share {
@@ -166,6 +169,18 @@ fn item_details(rows: &mut Rows, item: &Item, trace: &Trace) {
     if item.ran_in != item.frame {
         rows.extend(frame_number(trace, item.ran_in).map(|number| ("ran in frame", number)));
     }
+}
+
+/// A thread that only schedules leaves no trace of its seat, but it is what released the item.
+fn victim<'t>(item: &Item, seat: u16, trace: &'t Trace) -> Option<Lane<'t>> {
+    let scheduler = match item.released_by {
+        Release::Thread(thread) => trace.lane(thread),
+        _ => None,
+    };
+    let holder = trace.seat_holder(seat, item.start);
+    holder
+        .filter(|lane| lane.thread() != item.thread)
+        .or(scheduler)
 }
 
 fn frame_number(trace: &Trace, index: Option<FrameIndex>) -> Option<String> {

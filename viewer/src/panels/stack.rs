@@ -55,6 +55,7 @@ pub fn ui(
     ruler::frames(ui, &mut tracks, recording, focus.frame);
     let scrolled = ui.available_rect_before_wrap();
     tracks.pointer = pointer.filter(|&pointer| scrolled.contains(pointer));
+    let scroll = std::mem::take(&mut focus.scroll) * scrolled.height();
     let mut timeline = Timeline {
         data,
         matches: search.matches.as_ref(),
@@ -68,6 +69,9 @@ pub fn ui(
         .id_salt("tracks")
         .auto_shrink(false)
         .show(ui, |ui| {
+            if scroll != 0.0 {
+                ui.scroll_with_delta(vec2(0.0, -scroll));
+            }
             if is_panning(&response) {
                 ui.scroll_with_delta_animation(
                     vec2(0.0, response.drag_delta().y),
@@ -139,6 +143,7 @@ fn choose(trace: &Trace, focus: &mut Focus, target: Option<Target>, zoom: bool) 
         Some(Target::Span(span)) => {
             focus.span = Some(span);
             focus.follow_span(trace);
+            focus.take_subject(trace);
             if let Some(found) = span.find(trace).filter(|_| zoom) {
                 focus.jump_to(Window::around(found.time(), 0.1));
             }

@@ -1,6 +1,6 @@
 //! Why the selected frame took as long as it did.
 
-use egui::{Align2, FontId, Frame, Margin, Painter, Pos2, RichText, Sense, Ui, vec2};
+use egui::{Align2, Color32, FontId, Frame, Margin, Painter, Pos2, RichText, Sense, Ui, vec2};
 use framewise_trace::analysis::{Cause, Explanation, Finding, Moment, Summary};
 
 use crate::data::SpanRef;
@@ -8,6 +8,7 @@ use crate::document::Document;
 use crate::plot::{Canvas, units};
 use crate::theme::{self, Palette};
 use crate::titles::{cause_title, title};
+use crate::widgets::prose;
 
 /// The numbered disc that ties a cause here to its place in the timeline.
 pub fn badge(painter: &Painter, center: Pos2, rank: usize, palette: &Palette) {
@@ -20,7 +21,12 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
     ui.add_space(4.0);
     let Some(explanation) = document.explanation() else {
         ui.heading("No frames");
-        ui.label("The engine never called begin_frame, so there is nothing to be late.");
+        let trace = document.trace();
+        let is_whole = trace.damage().is_none() && trace.lost().is_empty();
+        ui.label(match is_whole {
+            true => "The engine never called begin_frame, so there is nothing to be late.",
+            false => "No frame is in the part of the recording that is left.",
+        });
         return;
     };
     headline(ui, &explanation);
@@ -32,7 +38,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
     }
     for stall in &explanation.stalls {
         shown = ui
-            .link(&stall.sentence)
+            .link(prose(ui, &stall.sentence, Color32::PLACEHOLDER))
             .clicked()
             .then_some(&stall.span)
             .or(shown);
@@ -44,10 +50,10 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
         .chain(&explanation.cores_sentence())
         .chain(&explanation.between_sentence)
     {
-        ui.weak(sentence);
+        ui.label(prose(ui, sentence, Palette::of(ui).weak));
     }
     for note in &explanation.notes {
-        ui.colored_label(Palette::of(ui).warning, note);
+        ui.label(prose(ui, note, Palette::of(ui).warning));
     }
     if let Some(moment) = shown {
         show(document, moment);
@@ -90,7 +96,7 @@ fn headline(ui: &mut Ui, explanation: &Explanation) {
             }
         });
     });
-    ui.label(&explanation.headline);
+    ui.label(prose(ui, &explanation.headline, palette.text));
     ui.add_space(4.0);
 }
 
@@ -120,8 +126,8 @@ fn card(ui: &mut Ui, rank: usize, cause: &Cause, explanation: &Explanation) -> b
                 palette.late,
             );
         });
-        ui.label(&cause.sentence);
-        ui.label(RichText::new(&cause.remedy).color(palette.advice));
+        ui.label(prose(ui, &cause.sentence, palette.text));
+        ui.label(prose(ui, &cause.remedy, palette.advice));
         link.inner
             .on_hover_text("Show it in the timeline")
             .clicked()
@@ -172,8 +178,8 @@ fn finding_link(ui: &mut Ui, finding: &Finding) -> Option<u64> {
         title(finding.kind, finding.job.as_deref())
     );
     let link = ui.link(text).on_hover_ui(|ui| {
-        ui.label(&finding.sentence);
-        ui.colored_label(Palette::of(ui).advice, &finding.remedy);
+        ui.label(prose(ui, &finding.sentence, Palette::of(ui).text));
+        ui.label(prose(ui, &finding.remedy, Palette::of(ui).advice));
     });
     finding.frames.first().copied().filter(|_| link.clicked())
 }

@@ -144,6 +144,15 @@ impl Graph {
         }
     }
 
+    /// Empties the columns where `other` is not above zero.
+    pub fn keep_where_positive(&mut self, other: &Self) {
+        for (column, other) in self.columns.iter_mut().zip(&other.columns) {
+            if other.bounds.high <= 0.0 {
+                *column = Stretch::EMPTY;
+            }
+        }
+    }
+
     pub fn bounds(&self) -> Bounds {
         self.columns
             .iter()

@@ -72,12 +72,18 @@ impl Driver {
     pub fn settle(&mut self) {
         let deadline = Instant::now() + Duration::from_secs(120);
         self.harness.step();
-        while self.harness.state().is_busy() {
-            assert!(Instant::now() < deadline, "the viewer hangs");
-            std::thread::sleep(Duration::from_millis(20));
-            self.harness.step();
+        loop {
+            while self.harness.state().is_busy() {
+                assert!(Instant::now() < deadline, "the viewer hangs");
+                std::thread::sleep(Duration::from_millis(20));
+                self.harness.step();
+            }
+            self.harness.run();
+            // A panel that has just appeared may have asked for its figures.
+            if !self.harness.state().is_busy() {
+                return;
+            }
         }
-        self.harness.run();
     }
 
     pub fn click(&mut self, label: &str) {
@@ -168,7 +174,7 @@ pub fn texts(output: &FullOutput) -> Vec<(String, Rect)> {
         visit(&clipped.shape, &mut |shape| {
             if let Shape::Text(text) = shape {
                 texts.push((
-                    text.galley.text().to_owned(),
+                    text.galley.text().replace('\u{a0}', " "),
                     text.galley.rect.translate(text.pos.to_vec2()),
                 ));
             }

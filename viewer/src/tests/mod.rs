@@ -6,5 +6,7 @@ mod graphs;
 mod navigating;
 mod opening;
 mod overlay;
+mod ranges;
+mod reading;
 mod tables;
 mod timeline;

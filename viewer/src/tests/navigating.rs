@@ -3,7 +3,7 @@ use egui::{Event, Key, MouseWheelUnit, PointerButton, TouchPhase, pos2, vec2};
 use super::driver::Driver;
 use super::fixture::{self, FIRST, FRAMES, MS, SLOW_FRAMES, WORST, start_of};
 
-fn bar_of(driver: &Driver, number: u64) -> egui::Pos2 {
+pub fn bar_of(driver: &Driver, number: u64) -> egui::Pos2 {
     let strip = driver.rect("Frame strip");
     let part = ((number - FIRST) as f32 + 0.5) / FRAMES as f32;
     pos2(strip.left() + part * strip.width(), strip.center().y)

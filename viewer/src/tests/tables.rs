@@ -4,7 +4,7 @@ use super::driver::{Driver, texts};
 use super::fixture::{self, MS, SLOW_FRAMES, SPIKE, start_of};
 
 /// Which of `wanted` the table under the tabs shows, from the top.
-fn order<'a>(driver: &Driver, wanted: &[&'a str]) -> Vec<&'a str> {
+pub fn order<'a>(driver: &Driver, wanted: &[&'a str]) -> Vec<&'a str> {
     let top = driver.rect("Jobs").bottom();
     let cells = texts(driver.harness.output())
         .into_iter()

@@ -2,7 +2,7 @@ use egui::{Color32, Key, Rect};
 
 use super::driver::{Driver, triangles};
 use super::fixture::{self, MS, SLOW_FRAMES, WORST, start_of};
-use crate::theme::DARK;
+use crate::theme::{DARK, job_color, shade};
 
 fn selected(driver: &Driver) -> &str {
     let trace = driver.document().trace();
@@ -32,7 +32,7 @@ fn painted(driver: &Driver, thread: &str, color: Color32) -> Vec<Rect> {
 fn hovering_gives_details_and_selecting_follows_the_edges() {
     let mut driver = Driver::new();
     driver.hover(driver.point("worker 0", start_of(WORST) + 2 * MS));
-    driver.assert_shows("stolen from seat 1");
+    driver.assert_shows("stolen from seat 1 (main)");
     driver.click_at(driver.point("worker 0", start_of(WORST) + 3 * MS + MS / 2));
     assert_eq!(selected(&driver), "animate");
     driver.assert_shows("Released by");
@@ -77,10 +77,11 @@ fn the_critical_path_is_on_the_thread_that_held_the_frame_up() {
 #[test]
 fn search_fades_the_rest_and_steps_through_its_matches() {
     let mut driver = Driver::new();
-    assert!(!painted(&driver, "worker 0", DARK.frame_work).is_empty());
+    let physics = job_color(false, shade("physics"));
+    assert!(!painted(&driver, "worker 0", physics).is_empty());
     driver.type_into("Search", "INPUT");
     driver.assert_shows("120 matches");
-    assert!(painted(&driver, "worker 0", DARK.frame_work).is_empty());
+    assert!(painted(&driver, "worker 0", physics).is_empty());
     driver.press(Key::Enter);
     driver.press(Key::Enter);
     assert_eq!(
@@ -96,7 +97,7 @@ fn drawing_follows_pixels_and_one_long_span_stays_visible() {
     let [few, many] = [8_000, 80_000].map(|count| {
         let driver = Driver::with_file(&fixture::dense(count));
         let columns = driver.rect("Tracks").width();
-        let long = painted(&driver, "worker 0", DARK.background_work);
+        let long = painted(&driver, "worker 0", job_color(true, shade("bake")));
         let third = driver.rect("Tracks").left() + columns / 3.0;
         assert!(
             !long.is_empty() && long.iter().all(|at| (at.left() - third).abs() < 12.0),

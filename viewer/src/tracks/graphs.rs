@@ -1,5 +1,7 @@
 //! Occupancy, debt, the backlog, and the engine's timers and counters.
 
+use std::cell::LazyCell;
+
 use egui::{Color32, Id, Rangef, Rect, Shape, Stroke, Ui, pos2};
 use framewise_trace::analysis::{Activity, DEBT_LIMIT, Metric, MetricKind};
 use framewise_trace::format::{Settings, Unit};
@@ -85,20 +87,30 @@ fn seat_name(seat: u16, settings: &Settings) -> String {
     format!("seat {seat} ({role})")
 }
 
-/// Each seat's debt, under the line at which the fairness share is due.
+/// Each seat's debt, under the line at which the fairness share is due. It is faint where there is
+/// no backlog, since it has no effect there.
 pub fn debt(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
     let (axis, palette, trace) = (tracks.axis, tracks.palette, &recording.trace);
     let shown = Bounds {
         low: 0.0,
         high: DEBT_LIMIT.into(),
     };
+    let backlog = LazyCell::new(|| recording.level(Level::Backlog, axis));
     for seat in recording.graphs.seats() {
         let name = seat_name(seat, &trace.header().settings);
         let Some(track) = tracks.add(ui, &name, DEBT_HEIGHT) else {
             continue;
         };
         let rows = Rangef::new(track.plot.top() + 5.0, track.plot.bottom() - 1.0);
-        let graph = recording.level(Level::Debt(seat), axis);
+        let mut graph = recording.level(Level::Debt(seat), axis);
+        let pointed_at = track.pointer.map(|p| (graph.at(p.x), backlog.at(p.x)));
+        graph.draw(
+            &track.painter,
+            rows,
+            shown,
+            palette.level.gamma_multiply(0.2),
+        );
+        graph.keep_where_positive(&backlog);
         graph.draw(&track.painter, rows, shown, palette.level);
 
         let y = y_of(shown.high, shown, rows);
@@ -115,12 +127,19 @@ pub fn debt(ui: &mut Ui, tracks: &Tracks, recording: &Recording) {
             marks.diamond(pos2(axis.x(time), y), 5.0, palette.plot);
             marks.diamond(pos2(axis.x(time), y), 4.0, palette.background_work);
         }
-        if let Some(pointer) = track.pointer {
+        if let Some((debt, backlog)) = pointed_at {
             let takes = recording.graphs.share_takes(seat);
             let before = |time| takes.partition_point(|&take| take < time);
             let in_view = before(axis.range().end) - before(axis.range().start);
             let rows = [
-                ("debt", range_text(graph.at(pointer.x), Unit::Count)),
+                ("debt", range_text(debt, Unit::Count)),
+                (
+                    "backlog",
+                    match backlog.high > 0.0 {
+                        true => range_text(backlog, Unit::Count),
+                        false => "none, so the debt has no effect".to_owned(),
+                    },
+                ),
                 ("shares taken in view", units::count(in_view as u64)),
             ];
             tooltip(ui, |ui| facts(ui, &name, rows));
@@ -172,8 +191,20 @@ fn level(
         shown,
         tracks.palette.background_work,
     );
-    let at = |time| level.columns(&recording.trace, &recording.graphs, &[time, time + 1])[0];
-    if let Some(now) = tracks.reading_at.map(at).filter(|now| !now.is_empty()) {
+    // The peak of the column under the pointer, or else of the frame: one instant is mostly zero.
+    let in_frame = |time| {
+        let frame = recording.trace.frame_at(time)?;
+        Some(
+            level.columns(
+                &recording.trace,
+                &recording.graphs,
+                &[frame.start, frame.until],
+            )[0],
+        )
+    };
+    let under_pointer = tracks.pointer.map(|pointer| graph.at(pointer.x));
+    let reading = under_pointer.or_else(|| tracks.reading_at.and_then(in_frame));
+    if let Some(now) = reading.filter(|now| !now.is_empty()) {
         track.reading(ui, &units::quantity(now.high, unit));
     }
     if let Some(pointer) = track.pointer {

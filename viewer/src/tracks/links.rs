@@ -3,6 +3,7 @@
 use egui::{Painter, Pos2, Rangef, Rect, Stroke, StrokeKind, pos2, vec2};
 use framewise_trace::analysis::{Explanation, Lane, Moment, Trace};
 
+use super::spans::Label;
 use super::timeline::ROW_HEIGHT;
 use crate::data::Found;
 use crate::panels::selection::Relatives;
@@ -14,6 +15,9 @@ use crate::theme::Palette;
 const MOST_ARROWS: usize = 48;
 /// The width, in points, from which a bar holds both its name and a cause's number.
 const ROOM_FOR_BADGE: f32 = 160.0;
+
+/// How far a cause's number may move, in points.
+const MOST_BADGE_SHIFT: u8 = 48;
 
 /// Where each span is on the screen, even if it is scrolled out of sight.
 pub struct Places<'t> {
@@ -94,15 +98,22 @@ pub fn critical_path(
             canvas.rect(step, palette.critical.gamma_multiply(0.6));
         }
         canvas.rect(
-            Rect::from_x_y_ranges(left..=right, y - 2.0..=y + 1.0),
+            Rect::from_x_y_ranges(left..=right, y - 1.0..=y + 1.5),
             palette.critical,
         );
         (previous, x) = (Some(pos2(right, y)), right);
     }
 }
 
-/// Outlines where each cause is, with its number in the explanation.
-pub fn causes(painter: &Painter, places: &Places, explanation: &Explanation, palette: &Palette) {
+/// Outlines where each cause is, with its number in the explanation. A number moves aside for a
+/// name, and a name that leaves it no room is dropped.
+pub fn causes(
+    painter: &Painter,
+    places: &Places,
+    explanation: &Explanation,
+    palette: &Palette,
+    labels: &mut Vec<Label>,
+) {
     let mut badges: Vec<(Pos2, usize)> = Vec::new();
     for (rank, cause) in explanation.causes.iter().enumerate() {
         let bar = places.of_moment(&cause.span);
@@ -129,14 +140,24 @@ pub fn causes(painter: &Painter, places: &Places, explanation: &Explanation, pal
             x.min(screen.max - 10.0).max(screen.min + 10.0),
             bar.center().y,
         );
-        // Earlier badges make way to the left, so that a row of them reads in order.
-        let mut taken = at;
-        for (other, _) in badges.iter_mut().rev() {
-            if other.distance(taken) < 16.0 {
-                other.x = taken.x - 18.0;
-                taken = *other;
-            }
-        }
+        let disc = |at| Rect::from_center_size(at, vec2(18.0, 14.0));
+        let is_free = |at: &Pos2| {
+            screen.shrink(9.0).contains(at.x)
+                && badges.iter().all(|(other, _)| other.distance(*at) >= 17.0)
+        };
+        let nearby = (0..=MOST_BADGE_SHIFT).step_by(4);
+        let nearby =
+            nearby.flat_map(|shift| [1.0, -1.0].map(|way| at + vec2(way * f32::from(shift), 0.0)));
+        let mut free = nearby.filter(is_free);
+        let in_row = labels.iter().map(|label| label.area);
+        let in_row: Vec<_> = in_row
+            .filter(|area| area.y_range().contains(at.y))
+            .collect();
+        let covers_nothing = |at: &Pos2| !in_row.iter().any(|area| area.intersects(disc(*at)));
+        let at = (free.clone().find(covers_nothing))
+            .or(free.next())
+            .unwrap_or(at);
+        labels.retain(|label| !label.area.intersects(disc(at)));
         badges.push((at, rank));
     }
     for (at, rank) in badges {

@@ -5,6 +5,7 @@ pub mod graphs;
 mod links;
 pub mod ruler;
 pub mod spans;
+mod states;
 pub mod timeline;
 
 use std::collections::HashMap;

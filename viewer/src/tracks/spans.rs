@@ -1,7 +1,9 @@
 //! One row of the timeline. Each column of the screen shows the longest span that touches it.
 
-use egui::{Color32, Painter, Rangef, Rect, pos2};
-use framewise_trace::analysis::{Lane, Trace};
+use std::sync::Arc;
+
+use egui::{Color32, Galley, Painter, Rangef, Rect, pos2};
+use framewise_trace::analysis::{Activity, Lane, Trace};
 use framewise_trace::format::{Source, SpanKind};
 
 use crate::data::{Found, Longest, SpanRef, SpanRow};
@@ -12,6 +14,19 @@ use crate::theme::{self, Palette};
 const GAP_FROM: f32 = 3.0;
 const MARKS_FROM: f32 = 7.0;
 const NAME_FROM: f32 = 28.0;
+
+/// A span's name, which is painted after all that is drawn across the lanes.
+pub struct Label {
+    pub area: Rect,
+    text: Arc<Galley>,
+    ink: Color32,
+}
+
+impl Label {
+    pub fn paint(self, painter: &Painter) {
+        painter.galley(self.area.min, self.text, self.ink);
+    }
+}
 
 /// The part of a row that is in view.
 pub struct RowView<'a> {
@@ -57,6 +72,7 @@ impl<'a> RowView<'a> {
         trace: &Trace,
         palette: &Palette,
         faded: bool,
+        labels: &mut Vec<Label>,
     ) {
         let mut canvas = Canvas::new(painter);
         canvas.reserve(self.columns.len());
@@ -71,12 +87,18 @@ impl<'a> RowView<'a> {
                 place,
                 weight,
                 activity,
+                shade,
                 ..
             }) = run[0]
             else {
                 continue;
             };
-            let color = activity.map_or(palette.timer, |activity| palette.activity(activity));
+            let color = match activity {
+                None => palette.timer,
+                Some(Activity::FrameWork) => theme::job_color(false, shade),
+                Some(Activity::BackgroundWork) => theme::job_color(true, shade),
+                Some(activity) => palette.activity(activity),
+            };
             // Among spans thinner than a column, the long ones stand out by being brighter.
             let strength = if weight == 0.0 {
                 1.0
@@ -101,13 +123,8 @@ impl<'a> RowView<'a> {
             };
             let indent = marks(&mut canvas, span, bar, ink, palette);
             if x.span() >= NAME_FROM {
-                name(
-                    painter,
-                    span,
-                    trace,
-                    bar.with_min_x(bar.left() + indent),
-                    ink,
-                );
+                let room = bar.with_min_x(bar.left() + indent);
+                labels.push(name(painter, span, trace, room, ink));
             }
         }
     }
@@ -131,7 +148,7 @@ fn marks(canvas: &mut Canvas, span: Found, bar: Rect, ink: Color32, palette: &Pa
     if item.share { 11.0 } else { 4.0 }
 }
 
-fn name(painter: &Painter, span: Found, trace: &Trace, room: Rect, ink: Color32) {
+fn name(painter: &Painter, span: Found, trace: &Trace, room: Rect, ink: Color32) -> Label {
     let time = span.time();
     let name = title(span, trace);
     let long = format!("{name}  {}", units::duration(time.end - time.start));
@@ -139,11 +156,12 @@ fn name(painter: &Painter, span: Found, trace: &Trace, room: Rect, ink: Color32)
     if label.elided {
         label = elided(painter, &name, theme::tick_font(), room.width());
     }
-    painter.galley(
-        pos2(room.left(), room.center().y - label.size().y / 2.0),
-        label,
+    let at = pos2(room.left(), room.center().y - label.size().y / 2.0);
+    Label {
+        area: Rect::from_min_size(at, label.size()),
+        text: label,
         ink,
-    );
+    }
 }
 
 /// A span's name. A wait also says what it is for.

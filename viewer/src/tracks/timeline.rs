@@ -5,8 +5,8 @@ use framewise_trace::analysis::{Explanation, Lane, Trace};
 use framewise_trace::format::{Failure, Mark, MarkKind, ThreadId};
 
 use super::links::{self, Places};
-use super::spans::{RowView, title};
-use super::{Target, Track, Tracks, tooltip};
+use super::spans::{Label, RowView, title};
+use super::{Target, Track, Tracks, states, tooltip};
 use crate::data::{Indexed, SpanIndex, SpanRef, SpanRow};
 use crate::panels::selection::details;
 use crate::plot::Canvas;
@@ -49,20 +49,35 @@ impl Timeline<'_> {
         self.depths.resize(trace.lanes().len(), [0, 0]);
         let mut places = Places::new(trace, tracks.axis);
         let recording = &self.data.recording;
+        let mut labels = Vec::new();
         for lane in recording.lanes() {
             let shown_before = self.depths[lane.position()] != [0, 0];
             if !shown_before && recording.is_unused_stand_in(lane, tracks.axis.range()) {
                 continue;
             }
             let [timer_rows, entry_rows] = self.rows_needed(lane, tracks);
-            let height = (timer_rows + entry_rows.max(1)) as f32 * ROW_HEIGHT + 3.0;
+            let absences = &self.data.absences[lane.position()];
+            let band = if absences.all.is_empty() {
+                0.0
+            } else {
+                states::HEIGHT
+            };
+            let height = (timer_rows + entry_rows.max(1)) as f32 * ROW_HEIGHT + 3.0 + band;
             let area = Rect::from_min_size(ui.next_widget_position(), vec2(1.0, height));
             places.set(lane, area.top() + 1.0, timer_rows);
             if self.reveal == Some(lane.thread()) {
                 ui.scroll_to_rect(area.expand2(vec2(0.0, 20.0)), None);
             }
             if let Some(track) = tracks.add(ui, lane.name(), height) {
-                self.lane(ui, tracks, &track, lane, [timer_rows, entry_rows]);
+                self.lane(
+                    ui,
+                    tracks,
+                    &track,
+                    lane,
+                    [timer_rows, entry_rows],
+                    &mut labels,
+                );
+                states::band(ui, tracks, &track, absences);
             }
         }
 
@@ -72,8 +87,9 @@ impl Timeline<'_> {
             if self.show_path {
                 links::critical_path(&painter, &places, explanation, palette);
             }
-            links::causes(&painter, &places, explanation, palette);
+            links::causes(&painter, &places, explanation, palette, &mut labels);
         }
+        labels.into_iter().for_each(|label| label.paint(&painter));
         if let Some(span) = self.selected.and_then(|span| span.find(trace)) {
             links::selection(&painter, &places, span, palette);
         }
@@ -100,7 +116,15 @@ impl Timeline<'_> {
         *depths
     }
 
-    fn lane(&self, ui: &Ui, tracks: &mut Tracks, track: &Track, lane: Lane, depths: [usize; 2]) {
+    fn lane(
+        &self,
+        ui: &Ui,
+        tracks: &mut Tracks,
+        track: &Track,
+        lane: Lane,
+        depths: [usize; 2],
+        labels: &mut Vec<Label>,
+    ) {
         let trace = &self.data.recording.trace;
         let mut top = track.plot.top() + 1.0;
         for (timers, depth) in [true, false]
@@ -125,7 +149,7 @@ impl Timeline<'_> {
                     continue;
                 };
                 let view = RowView::new(row, lane, tracks.axis);
-                view.draw(&track.painter, y, trace, tracks.palette, faded);
+                view.draw(&track.painter, y, trace, tracks.palette, faded, labels);
                 let picked = pointer.and_then(|pointer| view.pick(pointer.x));
                 tracks.target = picked.map(Target::Span).or(tracks.target);
             }

@@ -1,10 +1,14 @@
 //! Small parts that several panels use.
 
+mod histogram;
+mod prose;
 mod table;
 
 use egui::{Color32, Grid, Label, Rect, Sense, Ui, vec2};
 use framewise_trace::analysis::Activity;
 
+pub use histogram::Decades;
+pub use prose::prose;
 pub use table::{Column, Row, Sort, Table};
 
 use crate::plot::Canvas;

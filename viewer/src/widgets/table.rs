@@ -16,6 +16,8 @@ pub struct Column {
     numeric: bool,
     /// Whether it takes the width that the others leave.
     grows: bool,
+    /// Whether it is left out where the table is too narrow.
+    optional: bool,
 }
 
 impl Column {
@@ -25,6 +27,7 @@ impl Column {
             width,
             numeric: true,
             grows: false,
+            optional: false,
         }
     }
 
@@ -34,6 +37,7 @@ impl Column {
             width,
             numeric: false,
             grows: false,
+            optional: false,
         }
     }
 
@@ -43,6 +47,18 @@ impl Column {
             width: 90.0,
             numeric: false,
             grows: true,
+            optional: false,
+        }
+    }
+
+    pub const fn at_least(self, width: f32) -> Self {
+        Self { width, ..self }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self {
+            optional: true,
+            ..self
         }
     }
 }
@@ -80,13 +96,26 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(ui: &Ui, name: &'static str, columns: &'a [Column]) -> Self {
-        let fixed: f32 = columns.iter().map(|column| column.width).sum();
-        let spare = ui.available_width() - fixed;
-        let squeeze = (ui.available_width() / fixed).min(1.0);
+        let mut widths: Vec<_> = columns.iter().map(|column| column.width).collect();
+        let spare = |widths: &[f32]| ui.available_width() - widths.iter().sum::<f32>();
+        for index in (0..columns.len()).rev() {
+            if columns[index].optional && spare(&widths) < 0.0 {
+                widths[index] = 0.0;
+            }
+        }
+        // Only text is squeezed, since a number that is cut short loses its unit.
+        let text = columns.iter().zip(&widths).filter(|(c, _)| !c.numeric);
+        let (spare, text) = (spare(&widths), text.map(|(_, width)| width).sum::<f32>());
+        let squeeze = (1.0 + spare / text).clamp(0.3, 1.0);
         let mut edges = vec![0.0];
-        for column in columns {
+        for (column, width) in columns.iter().zip(widths) {
+            let width = if column.numeric {
+                width
+            } else {
+                width * squeeze
+            };
             let extra = if column.grows { spare.max(0.0) } else { 0.0 };
-            edges.push(edges[edges.len() - 1] + column.width * squeeze + extra);
+            edges.push(edges[edges.len() - 1] + width + extra);
         }
         Self {
             name,
@@ -103,6 +132,9 @@ impl<'a> Table<'a> {
             .hline(rect.x_range(), rect.bottom(), (1.0, palette.grid));
         for (index, column) in self.columns.iter().enumerate() {
             let cell = self.cell(rect, index);
+            if cell.width() <= 0.0 {
+                continue;
+            }
             let mut color = palette.weak;
             if let Some(sort) = sort.as_deref_mut() {
                 let response =
@@ -215,6 +247,9 @@ impl Row<'_> {
     pub fn colored(&mut self, text: &str, color: Color32) {
         let numeric = self.table.columns[self.next].numeric;
         let cell = self.custom();
+        if cell.width() <= 0.0 {
+            return;
+        }
         let pointed_at = self
             .response
             .hover_pos()
