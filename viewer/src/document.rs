@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use egui::Context;
-use framewise_trace::analysis::{Explanation, FrameInfo, Graphs, Summary, Trace};
+use framewise_trace::analysis::{Explanation, FrameInfo, Graphs, LastMoment, Summary, Trace};
 
 use crate::data::{Absences, Indexed, Recording, SpanIndex};
 use crate::figures::Figures;
@@ -18,6 +18,7 @@ const WORST_FRAMES: std::ops::RangeInclusive<usize> = 20..=1000;
 
 pub struct Document {
     pub data: Arc<Indexed>,
+    pub last_moment: Option<LastMoment>,
     pub focus: Focus,
     pub search: Search,
     pub figures: Figures,
@@ -46,6 +47,7 @@ impl Document {
         let shared = Arc::clone(&data);
         let mut document = Self {
             focus: Focus::new(&data.recording.trace),
+            last_moment: data.recording.trace.last_moment(),
             search: Search::default(),
             figures: Figures::default(),
             causes: Vec::new(),

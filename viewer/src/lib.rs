@@ -15,6 +15,7 @@ mod document;
 mod figures;
 mod focus;
 mod latest;
+mod live;
 mod loading;
 mod overlay;
 mod panels;

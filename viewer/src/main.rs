@@ -11,11 +11,14 @@ use framewise_viewer::Viewer;
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
-    /// The .fwtrace file to open
+    /// The .fwtrace file to open, or a folder of them
     trace: Option<PathBuf>,
     /// Open on this frame instead of the worst one
     #[arg(long, value_name = "N", requires = "trace")]
     frame: Option<u64>,
+    /// Show the end of a stream, across its rotated files, and go on as it grows
+    #[arg(long, requires = "trace", conflicts_with = "frame")]
+    follow: bool,
     /// Compare the trace with this earlier one
     #[arg(long, value_name = "TRACE", requires = "trace")]
     base: Option<PathBuf>,
@@ -24,8 +27,10 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut viewer = Viewer::new();
-    if let Some(trace) = arguments.trace {
-        viewer.open(trace);
+    match arguments.trace {
+        Some(trace) if arguments.follow => viewer.follow(trace),
+        Some(trace) => viewer.open(trace),
+        None => {}
     }
     if let Some(number) = arguments.frame {
         viewer.go_to_frame(number);

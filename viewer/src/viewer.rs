@@ -4,15 +4,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use egui::{CentralPanel, Context, Frame, Margin, Panel, Ui};
-use framewise_trace::analysis::Trace;
+use framewise_trace::analysis::{Trace, is_being_recorded};
 use framewise_trace::format::Nanos;
 
 use crate::commands::{self, Command};
 use crate::document::Document;
+use crate::live::{Growth, Live};
 use crate::loading::Loading;
 use crate::panels::compare::Comparison;
 use crate::panels::dialog::Dialog;
 use crate::panels::files::{Purpose, Request};
+use crate::panels::folder::{Folder, Place};
 use crate::panels::{self, toolbar::Toolbar};
 use crate::plot::Window;
 use crate::preferences::{Preferences, Tab};
@@ -33,6 +35,9 @@ pub struct Viewer {
     memory: Option<panels::Memory>,
     pub(crate) path: Option<PathBuf>,
     loading: Option<Loading<Document>>,
+    live: Option<Live>,
+    growth: Option<Growth>,
+    folder: Option<Folder>,
     /// The frame to go to once the trace has loaded.
     wanted_frame: Option<u64>,
     dialog: Option<Dialog>,
@@ -54,11 +59,41 @@ impl Viewer {
 
     /// Starts reading a trace on another thread. It opens on its worst frame.
     ///
-    /// If it cannot be read the viewer says why, and keeps the trace that it had.
+    /// A stream that is being written is [followed](Self::follow). A folder shows what went wrong in
+    /// all of its traces. If it cannot be read the viewer says why, and keeps the trace that it had.
     pub fn open(&mut self, path: impl AsRef<Path>) {
-        self.loading = Some(Loading::start(path.as_ref(), |trace| {
-            Ok(Document::new(trace))
-        }));
+        let path = path.as_ref();
+        self.stop_reading();
+        self.folder = path.is_dir().then(|| Folder::open(path));
+        if is_being_recorded(path) {
+            self.follow(path);
+        } else if self.folder.is_none() {
+            self.read_whole(path);
+            self.growth = Growth::of(path);
+        }
+    }
+
+    /// Shows the last seconds of a stream as it is written, across its rotated files.
+    pub fn follow(&mut self, path: impl AsRef<Path>) {
+        self.stop_reading();
+        match Live::start(path.as_ref()) {
+            Ok(live) => self.live = Some(live),
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+
+    fn read_whole(&mut self, path: &Path) {
+        self.stop_reading();
+        self.loading = Some(Loading::start(path, |trace| Ok(Document::new(trace))));
+    }
+
+    fn read_at(&mut self, (path, frame): Place) {
+        self.read_whole(&path);
+        self.wanted_frame = frame;
+    }
+
+    fn stop_reading(&mut self) {
+        (self.loading, self.live, self.growth) = (None, None, None);
         (self.problem, self.wanted_frame) = (None, None);
     }
 
@@ -91,7 +126,8 @@ impl Viewer {
     /// [`ui`](Self::ui) collects the results.
     pub fn is_busy(&self) -> bool {
         let document_is_busy = self.document.as_ref().is_some_and(Document::is_busy);
-        self.loading.is_some() || self.comparison.is_busy() || document_is_busy
+        let folder_is_busy = self.folder.as_ref().is_some_and(Folder::is_busy);
+        self.loading.is_some() || folder_is_busy || self.comparison.is_busy() || document_is_busy
     }
 
     /// Draws the viewer over all of `ui`, and handles its keys and dropped files.
@@ -114,9 +150,17 @@ impl Viewer {
             self.obey(command, &mut request, &mut preferences);
         }
         self.go_to_wanted_frame();
-        panels::notices::ui(ui, &mut self.problem, self.document.as_ref());
+        request = self.notices(ui).or(request);
         if let Some(loading) = &self.loading {
             Panel::top("loading").show(ui, |ui| loading.progress_bar(ui));
+        }
+        if let Some(folder) = &mut self.folder {
+            let panel = Panel::left("folder").default_size(280.0);
+            let clicked = panel.size_range(180.0..=600.0).show(ui, |ui| folder.ui(ui));
+            clicked
+                .inner
+                .into_iter()
+                .for_each(|place| self.read_at(place));
         }
         request = self.panels(ui, &mut preferences).or(request);
         request = Dialog::ui(&mut self.dialog, ui, &preferences).or(request);
@@ -130,11 +174,18 @@ impl Viewer {
         preferences.store(ui);
     }
 
+    fn notices(&mut self, ui: &mut Ui) -> Option<Request> {
+        panels::notices::problem(ui, &mut self.problem);
+        match &mut self.live {
+            Some(live) => panels::notices::live(ui, live),
+            None => panels::notices::file(ui, self.document.as_ref()?, self.path.as_ref()?),
+        }
+    }
+
     fn panels(&mut self, ui: &mut Ui, preferences: &mut Preferences) -> Option<Request> {
         let Some(document) = &mut self.document else {
             let welcome = |ui: &mut Ui| {
-                self.loading
-                    .is_none()
+                (self.loading.is_none() && self.live.is_none())
                     .then(|| panels::files::welcome(ui, preferences))?
             };
             return CentralPanel::default().show(ui, welcome).inner;
@@ -209,7 +260,11 @@ impl Viewer {
     fn collect(&mut self, ctx: &Context, preferences: &mut Preferences) {
         match Loading::take(&mut self.loading, ctx) {
             Some(Ok((path, document))) => {
-                preferences.remember(&path);
+                if self.folder.is_none() {
+                    preferences.remember(&path);
+                }
+                self.growth
+                    .take_if(|_| !document.trace().damage().truncated);
                 (self.document, self.path) = (Some(document), Some(path));
                 self.memory = None;
                 self.comparison.forget_result();
@@ -217,6 +272,8 @@ impl Viewer {
             Some(Err(problem)) => (self.problem, self.wanted_frame) = (Some(problem), None),
             None => {}
         }
+        self.collect_folder(ctx, preferences);
+        self.collect_live(ctx);
         if let Some(document) = &mut self.document {
             document.update(ctx);
         }
@@ -226,6 +283,40 @@ impl Viewer {
         }
         if std::mem::take(&mut self.show_comparison) {
             preferences.show(Tab::Compare);
+        }
+    }
+
+    fn collect_folder(&mut self, ctx: &Context, preferences: &mut Preferences) {
+        let Some(folder) = self.folder.as_mut().filter(|folder| folder.is_busy()) else {
+            return;
+        };
+        match folder.update(ctx) {
+            Ok(Some(place)) => {
+                preferences.remember(&folder.path);
+                self.read_at(place);
+            }
+            Ok(None) => {}
+            Err(problem) => (self.problem, self.folder) = (Some(problem), None),
+        }
+    }
+
+    fn collect_live(&mut self, ctx: &Context) {
+        if self.loading.is_none()
+            && let Some(path) = Growth::take(&mut self.growth, ctx)
+        {
+            self.follow(path);
+        }
+        let Some(live) = &mut self.live else {
+            return;
+        };
+        match live.update(ctx, self.document.as_ref()) {
+            Ok(Some(document)) => {
+                (self.memory.iter_mut()).for_each(|memory| memory.move_on(&document));
+                (self.document, self.path) = (Some(document), Some(live.path.clone()));
+                self.comparison.forget_result();
+            }
+            Ok(None) => {}
+            Err(problem) => (self.problem, self.live) = (Some(problem), None),
         }
     }
 
@@ -261,6 +352,8 @@ impl Viewer {
         match request {
             Request::Read(Purpose::Open, path) => self.open(path),
             Request::Read(Purpose::Compare, path) => self.compare_with(path),
+            Request::ReadWhole(path) => self.read_whole(&path),
+            Request::Follow(path) => self.follow(path),
             Request::Close => *self = Self::new(),
             Request::ShowComparison => self.show_comparison = true,
             Request::Browse(purpose) if self.dialog.is_none() => {

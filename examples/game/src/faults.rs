@@ -18,6 +18,12 @@ pub enum Fault {
     SlowFrameThread,
     RenamedJob,
     SlowBlocking,
+    Segfault,
+    Abort,
+    StackOverflow,
+    OutOfMemory,
+    Panic,
+    Exit,
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +38,7 @@ enum Size {
     /// So that it is a hitch at any refresh rate.
     Refreshes(f64),
     Millis(f64),
+    Fatal,
 }
 
 use {Size::*, When::*};
@@ -46,6 +53,12 @@ const TABLE: &[(&str, Fault, When, Size, &str)] = &[
     ("slow-frame-thread", Fault::SlowFrameThread, Always, Millis(1.0), "The frame thread does more, in no job or timer."),
     ("renamed-job", Fault::RenamedJob, Always, Millis(1.0), "The job \"animate\" is called \"pose\", and is slower."),
     ("slow-blocking", Fault::SlowBlocking, Always, Millis(3.0), "Reading a texture takes longer, inside `blocking`."),
+    ("segfault", Fault::Segfault, Rarely, Fatal, "The job \"navigate\" writes through a bad pointer."),
+    ("abort", Fault::Abort, Rarely, Fatal, "It aborts."),
+    ("stack-overflow", Fault::StackOverflow, Rarely, Fatal, "It recurses without end."),
+    ("out-of-memory", Fault::OutOfMemory, Rarely, Fatal, "It asks for more memory than there is."),
+    ("panic", Fault::Panic, Rarely, Fatal, "It panics."),
+    ("exit", Fault::Exit, Rarely, Fatal, "It calls `process::exit`."),
 ];
 
 /// One `--fault`.
@@ -80,6 +93,7 @@ pub fn strike(fault: Fault) -> Option<Duration> {
     Some(match planted.size {
         Refreshes(count) => refresh_period.mul_f64(count),
         Millis(count) => Duration::from_secs_f64(count / 1e3),
+        Fatal => Duration::ZERO,
     })
 }
 
@@ -102,6 +116,7 @@ pub fn help() -> String {
         let size = match size {
             Refreshes(count) => format!("{count} refreshes"),
             Millis(count) => format!("{count} ms"),
+            Fatal => "fatal".to_owned(),
         };
         format!("\n  {name:20} {what} [{when}; {size}]")
     };

@@ -74,6 +74,7 @@ impl Game {
             s.job("navigate").with(flow.write()).spawn(move |flow| {
                 flow.lead_to(player);
                 faults::repeat(Fault::SlowJob, || flow.lead_to(player));
+                crate::endings::end_if_planted();
             });
             // hecs checks its borrows at run time. These edges keep apart the systems that clash.
             let steered =

@@ -6,6 +6,7 @@
 mod assets;
 mod crowd;
 mod display;
+mod endings;
 mod faults;
 mod game;
 mod glue;

@@ -1,6 +1,7 @@
 //! Tests across the crates.
 
 mod explain;
+mod following;
 mod hitches;
 mod whole_run;
 

@@ -17,6 +17,9 @@ pub mod budgets;
 pub mod diff;
 mod explain;
 pub mod export;
+mod folder;
+mod follow;
+mod last_moment;
 mod metrics;
 mod model;
 pub mod report;
@@ -29,6 +32,9 @@ pub use explain::Absence;
 pub use explain::{
     Between, Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary,
 };
+pub use folder::{FolderSummary, Trouble};
+pub use follow::{Follower, is_being_recorded};
+pub use last_moment::LastMoment;
 pub use metrics::{FrameRate, JobStats, Metric, MetricKind, Metrics, Stats};
 pub use metrics::{JobRun, RunKind, RunPlace, RunStats};
 pub use model::{Activity, Entry, EntryId, FrameInfo, Lane, TimerSpan, Trace};

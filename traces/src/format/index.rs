@@ -237,7 +237,7 @@ impl<R: Read + Seek> Reader<R> {
 
 impl Event {
     /// Whether it had not ended when the trace did.
-    pub(crate) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         match self {
             Event::Frame(frame) => frame.end.is_none(),
             Event::Item(item) => item.end.is_none(),

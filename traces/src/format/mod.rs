@@ -26,6 +26,7 @@ mod limit;
 mod measures;
 mod reader;
 mod scanner;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -40,6 +41,7 @@ pub use measures::{
     Transfers,
 };
 pub use reader::Reader;
+pub use tail::Tail;
 pub use writer::{Writer, write_trace};
 
 /// The format version that this crate writes, and the newest that it reads.

@@ -5,6 +5,7 @@ mod diff;
 mod export;
 mod felt;
 mod files;
+mod folders;
 mod game;
 mod ranges;
 mod reading;

@@ -51,6 +51,9 @@ fn recording(trace: &Trace) -> Vec<(&'static str, String)> {
         Some(SaveReason::LateFrame(index)) => format!("because {} was late", frame(index)),
         Some(SaveReason::Stalled(index)) => format!("because {} stalled", frame(index)),
         Some(SaveReason::Panic) => "because a thread panicked".to_owned(),
+        Some(SaveReason::Crash) => "because the process crashed".to_owned(),
+        Some(SaveReason::Exit) => "because the process exited".to_owned(),
+        Some(SaveReason::Rotated) => "because the file was full".to_owned(),
         Some(_) => "on request".to_owned(),
     };
     rows.push(("saved", reason));

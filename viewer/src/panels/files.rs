@@ -19,6 +19,9 @@ pub enum Purpose {
 pub enum Request {
     Browse(Purpose),
     Read(Purpose, PathBuf),
+    /// As it is now, even if it is still being written.
+    ReadWhole(PathBuf),
+    Follow(PathBuf),
     ShowComparison,
     Close,
 }
@@ -59,7 +62,7 @@ pub fn welcome(ui: &mut Ui, preferences: &Preferences) -> Option<Request> {
         ui.add_space(0.2 * ui.available_height());
         ui.heading("Open a trace");
         ui.label(
-            "Drop a .fwtrace file here. It opens on its worst frame, and says why that was late.",
+            "Drop a .fwtrace file or a folder of them here. It opens on its worst frame, and says why that was late.",
         );
         ui.weak("An engine saves one with jobs.recorder().save(\"run.fwtrace\").");
         ui.add_space(10.0);

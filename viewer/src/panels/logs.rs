@@ -56,6 +56,10 @@ impl Default for LogFilter {
 }
 
 impl LogFilter {
+    pub fn forget_lines(&mut self) {
+        self.applied = None;
+    }
+
     pub fn len(&self) -> usize {
         self.shown.len()
     }

@@ -4,6 +4,7 @@ mod about;
 pub mod compare;
 pub mod dialog;
 pub mod files;
+pub mod folder;
 pub mod help;
 mod jobs;
 pub mod logs;
@@ -44,6 +45,12 @@ impl Memory {
             strip: Strip::new(document),
             logs: LogFilter::default(),
         }
+    }
+
+    /// For a later stretch of the same stream.
+    pub fn move_on(&mut self, document: &Document) {
+        self.strip = Strip::new(document.trace().frames().len());
+        self.logs.forget_lines();
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod driver;
 pub mod fixture;
+mod following;
 mod graphs;
 mod navigating;
 mod opening;

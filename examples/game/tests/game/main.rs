@@ -1,3 +1,4 @@
 //! Framewise, held against the game.
 
+mod endings;
 mod vsync;

@@ -187,11 +187,12 @@ impl Trace {
         self.frames[..begun].last()
     }
 
-    /// The frame to look at first: the stalled one that the trace was saved for, or else the
+    /// The frame to look at first: the one that stalled or crashed, or else the
     /// latest of the late ones, or else the longest. A cut frame is chosen only if all are cut.
     pub fn worst_frame(&self) -> Option<&FrameInfo> {
         let saved_for = match self.save_reason() {
             Some(SaveReason::Stalled(index)) => Some(index),
+            Some(SaveReason::Crash | SaveReason::Exit) => return self.frames.last(),
             _ => None,
         };
         self.frames.iter().rev().max_by_key(|frame| {

@@ -69,6 +69,12 @@ pub fn warn_of_flaws(path: &Path, trace: &Trace) {
             &format!("{}: {}", path.display(), trace.damage()),
         );
     }
+    if let Some(crash) = trace.crash() {
+        say(
+            "note",
+            &format!("{}: it ends with {}", path.display(), crash.cause),
+        );
+    }
     if trace.ran_out_of_names() {
         let problem = format!(
             "{}: the engine used too many names, so some show as \"{TOO_MANY_NAMES}\". \

@@ -3,8 +3,10 @@
 
 mod check;
 mod diff;
+mod ending;
 mod explain;
 mod export;
+mod folder;
 mod frames;
 mod input;
 mod logs;
@@ -27,7 +29,7 @@ use output::{Failure, Outcome};
     after_help = "Exit status: 0 fine, 1 a budget broken or a regression found, 2 unusable input or arguments."
 )]
 enum Command {
-    /// Shows frame times, jobs and threads, and groups the late frames by cause
+    /// Shows frame times, jobs and threads, and groups the late frames by cause, also of a whole folder
     Summary(summary::Args),
     /// Lists the frames
     Frames(frames::Args),

@@ -20,6 +20,14 @@ static SHOWN: Mutex<usize> = Mutex::new(0);
 /// What to call with each stage of the work on a file, and the part of it that is done.
 pub fn of(path: &Path) -> impl Fn(&str, f64) + Send + Sync + use<> {
     let is_large = path.metadata().is_ok_and(|file| file.len() >= LEAST_BYTES);
+    shown_if(is_large, path)
+}
+
+pub fn of_folder(path: &Path) -> impl Fn(&str, f64) + Send + Sync + use<> {
+    shown_if(true, path)
+}
+
+fn shown_if(is_large: bool, path: &Path) -> impl Fn(&str, f64) + Send + Sync + use<> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let (name, last) = (printable(&name).into_owned(), Mutex::new(Instant::now()));
     let is_terminal = io::stderr().is_terminal();

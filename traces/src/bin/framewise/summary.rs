@@ -11,8 +11,9 @@ use framewise_trace::analysis::{
 use framewise_trace::format::{Gap, Nanos, Priority, Unit};
 use serde_json::{Value, json};
 
-use crate::input;
+use crate::ending::Ending;
 use crate::output::{Failure, Form, Outcome, number, time, unit_key};
+use crate::{folder, input};
 
 /// Without `--all`, a list shows only this many of its first rows.
 const MOST_JOBS: usize = 20;
@@ -20,7 +21,7 @@ const MOST_FINDINGS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .fwtrace file
+    /// A .fwtrace file, or a folder of them
     trace: PathBuf,
     /// List every job, metric and cause, and not only the main ones
     #[arg(long)]
@@ -37,11 +38,23 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let mut selection = args.frames.selection();
     selection.phase = args.phase;
+    if args.trace.is_dir() {
+        return folder::run(&args.trace, &selection, args.all, args.form);
+    }
     let trace = input::read(&args.trace, &selection, TraceFile::survey)?;
     let summary = trace.summary();
+    let ending = Ending::of(&args.trace, &trace);
     args.form.print(
-        || as_json(&trace, &summary),
-        || report(&trace, &summary, args.all),
+        || {
+            let mut json = as_json(&trace, &summary);
+            json["ending"] = json!(ending.as_ref().map(Ending::as_json));
+            json
+        },
+        || {
+            let mut first = ending.as_ref().map(Ending::report).unwrap_or_default();
+            first.append(report(&trace, &summary, args.all));
+            first
+        },
     )?;
     Ok(Outcome::Fine)
 }
@@ -143,7 +156,7 @@ fn work_outside_frames(summary: &Summary) -> Option<(String, &'static str)> {
     ))
 }
 
-fn more(count: usize, shown: usize, noun: &str) -> Option<String> {
+pub fn more(count: usize, shown: usize, noun: &str) -> Option<String> {
     (count > shown).then(|| {
         format!(
             "And {}, which --all lists.",

@@ -15,7 +15,7 @@ use framewise_trace::format::{
 };
 
 use super::Stream;
-use super::part::{Failure, Part, is_open};
+use super::part::{Failure, Part};
 use crate::recorder::output::claim::{Claim, with_suffix};
 use crate::recorder::output::disk::{DiskUse, failed};
 use crate::recorder::report::RecorderReport;
@@ -316,7 +316,7 @@ fn stretch(event: &Event) -> Option<(Nanos, Nanos)> {
     match event {
         Event::Lost(lost) | Event::LostOnly(LostOnly { lost, .. }) => Some((lost.from, lost.to)),
         Event::Pending(_) | Event::End(_) => Some((NOT_YET, NOT_YET)),
-        _ if is_open(event) => event.period().map(|(start, _)| (start, NOT_YET)),
+        _ if event.is_open() => event.period().map(|(start, _)| (start, NOT_YET)),
         _ => event.period(),
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use framewise_trace::format::{Event, Frame, Header, Item, Lost, Nanos, Span, Writer};
+use framewise_trace::format::{Event, Header, Lost, Nanos, Writer};
 
 use crate::recorder::output::claim::Claim;
 use crate::recorder::output::disk::{DiskUse, Watched, failed};
@@ -83,13 +83,4 @@ impl Part {
     ) -> Result<(), Failure> {
         action(&mut self.writer).map_err(|error| Failure::new(&self.path, error))
     }
-}
-
-pub(super) fn is_open(event: &Event) -> bool {
-    matches!(
-        event,
-        Event::Frame(Frame { end: None, .. })
-            | Event::Item(Item { end: None, .. })
-            | Event::Span(Span { end: None, .. })
-    )
 }

@@ -10,7 +10,7 @@ use framewise_trace::format::{Event, SaveReason};
 
 use super::READ_INTERVAL;
 use super::files::{Files, Outcome, Plan, Round, Then};
-use super::part::{Failure, is_open};
+use super::part::Failure;
 use crate::recorder::output::claim::Claim;
 use crate::recorder::output::disk::{DiskUse, Patience, failed};
 use crate::recorder::output::savers;
@@ -250,5 +250,5 @@ fn copy_of(error: &io::Error) -> io::Error {
 /// Whether the event came from a ring, and will not come again once it has ended.
 fn was_recorded(event: &Event, is_last_round: bool) -> bool {
     let has_time = event.period().is_some() && !matches!(event, Event::End(_));
-    has_time && (is_last_round || !is_open(event))
+    has_time && (is_last_round || !event.is_open())
 }
