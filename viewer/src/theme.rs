@@ -94,6 +94,7 @@ impl Palette {
         match activity {
             Activity::FrameWork => self.frame_work,
             Activity::BackgroundWork => self.background_work,
+            Activity::OffCore => self.late.gamma_multiply(0.6),
             Activity::Blocked => self.blocked,
             Activity::Waiting => self.waiting,
             _ => self.idle,

@@ -27,7 +27,7 @@ impl Display {
     /// Blocks until the next vertical blank, which shows the frame.
     pub fn present(&mut self, frame: u64) {
         if let Some(delay) = faults::strike(Fault::SlowPresent) {
-            thread::sleep(delay);
+            thread::sleep(delay); // guilty: slow-present
         }
         let blank = self.switched_on + self.period * (self.blanks_so_far() + 1);
         thread::sleep(blank.saturating_duration_since(Instant::now()));

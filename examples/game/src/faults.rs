@@ -14,6 +14,21 @@ pub enum Fault {
     SlowPresent,
     SlowEvents,
     Freeze,
+    LongSearch,
+    Straggler,
+    Drift,
+    FreshPages,
+    GrowingVec,
+    Leak,
+    CachedRead,
+    DiskRead,
+    Convoy,
+    LockHeld,
+    RecordedLock,
+    LibraryWait,
+    BusyPool,
+    LogFlood,
+    ScriptPanic,
     RareHitches,
     SlowFrameThread,
     RenamedJob,
@@ -49,6 +64,21 @@ const TABLE: &[(&str, Fault, When, Size, &str)] = &[
     ("slow-present", Fault::SlowPresent, Rarely, Refreshes(1.5), "The driver holds up the present."),
     ("slow-events", Fault::SlowEvents, Rarely, Refreshes(1.5), "The event pump blocks, after the frame."),
     ("freeze", Fault::Freeze, Rarely, Millis(2000.0), "The same, for far longer."),
+    ("long-search", Fault::LongSearch, Rarely, Refreshes(1.5), "One \"squad\" job searches the whole map, inside a timer."),
+    ("straggler", Fault::Straggler, Rarely, Refreshes(1.5), "One element of the loop \"cloth\" takes very long."),
+    ("drift", Fault::Drift, Always, Millis(0.2), "The job \"decals\" is slower in each frame than in the last."),
+    ("fresh-pages", Fault::FreshPages, Rarely, Refreshes(1.5), "The job \"particles\" fills large new buffers."),
+    ("growing-vec", Fault::GrowingVec, Rarely, Refreshes(1.5), "The job \"replay\" pushes onto a large `Vec`."),
+    ("leak", Fault::Leak, Always, Millis(0.0), "The job \"history\" keeps 400 KiB more in each frame."),
+    ("cached-read", Fault::CachedRead, Rarely, Refreshes(1.5), "The job \"level\" reads a file that is in the cache."),
+    ("disk-read", Fault::DiskRead, Rarely, Refreshes(1.5), "The same, from the disk."),
+    ("convoy", Fault::Convoy, Rarely, Refreshes(1.5), "The loop \"contacts\" works under one lock."),
+    ("lock-held", Fault::LockHeld, Rarely, Refreshes(1.5), "The job \"quests\" waits for a lock that \"autosave\" holds."),
+    ("recorded-lock", Fault::RecordedLock, Rarely, Refreshes(1.5), "The same for \"text\" and \"repack atlas\", with Framewise's mutex."),
+    ("library-wait", Fault::LibraryWait, Rarely, Refreshes(1.5), "The job \"video\" waits for a decoder's own thread."),
+    ("busy-pool", Fault::BusyPool, Rarely, Refreshes(3.0), "A pool of shader compilers takes the cores."),
+    ("log-flood", Fault::LogFlood, Rarely, Refreshes(1.5), "The job \"agents\" logs line after line."),
+    ("script-panic", Fault::ScriptPanic, Rarely, Refreshes(1.5), "The job \"mod script\" panics, and a crash reporter takes backtraces."),
     ("rare-hitches", Fault::RareHitches, Rarely, Refreshes(9.0), "The job \"cull\" has a long hitch."),
     ("slow-frame-thread", Fault::SlowFrameThread, Always, Millis(1.0), "The frame thread does more, in no job or timer."),
     ("renamed-job", Fault::RenamedJob, Always, Millis(1.0), "The job \"animate\" is called \"pose\", and is slower."),
@@ -80,6 +110,11 @@ pub fn plant(faults: &[Planted], refresh_period: Duration) {
     PLAN.get_or_init(|| (faults.to_vec(), refresh_period));
 }
 
+pub fn planted() -> impl Iterator<Item = Fault> {
+    let plan = PLAN.get().into_iter().flat_map(|(plan, _)| plan);
+    plan.map(|planted| planted.fault)
+}
+
 /// The frame lasts until the next is entered.
 pub fn enter_frame(number: u64) {
     FRAME.store(number, Ordering::Relaxed);
@@ -87,8 +122,17 @@ pub fn enter_frame(number: u64) {
 
 /// How long this fault should take, if it strikes in this frame.
 pub fn strike(fault: Fault) -> Option<Duration> {
+    strike_in(FRAME.load(Ordering::Relaxed), fault)
+}
+
+/// How long it should take from now, if it strikes in the next frame.
+pub fn strike_next(fault: Fault) -> Option<Duration> {
+    let next = FRAME.load(Ordering::Relaxed).wrapping_add(1);
+    Some(strike_in(next, fault)? + PLAN.get()?.1)
+}
+
+fn strike_in(frame: u64, fault: Fault) -> Option<Duration> {
     let (plan, refresh_period) = PLAN.get()?;
-    let frame = FRAME.load(Ordering::Relaxed);
     let planted = (plan.iter()).find(|planted| planted.fault == fault && planted.is_due(frame))?;
     Some(match planted.size {
         Refreshes(count) => refresh_period.mul_f64(count),

@@ -12,6 +12,7 @@ use crate::crowd::{self, Position};
 use crate::faults::{self, Fault};
 use crate::glue::MainThread;
 use crate::graphics::{self, DrawCall, Graphics};
+use crate::mishaps;
 use crate::navigation::{FlowField, MAP_SIZE};
 use crate::options::Options;
 use crate::physics::Physics;
@@ -33,6 +34,7 @@ pub struct Game {
     main_thread: MainThread,
     graphics: Graphics,
     draw_calls: Counter,
+    mishaps: Vec<mishaps::System>,
 }
 
 impl Game {
@@ -53,6 +55,7 @@ impl Game {
             main_thread,
             graphics: Graphics::new(),
             draw_calls: jobs.recorder().counter("draw calls", Unit::Count),
+            mishaps: mishaps::install(jobs)?,
         })
     }
 
@@ -73,7 +76,7 @@ impl Game {
             (step.with(physics.write())).spawn(move |physics| physics.step(input.kick));
             s.job("navigate").with(flow.write()).spawn(move |flow| {
                 flow.lead_to(player);
-                faults::repeat(Fault::SlowJob, || flow.lead_to(player));
+                faults::repeat(Fault::SlowJob, || flow.lead_to(player)); // guilty: slow-job
                 crate::endings::end_if_planted();
             });
             // hecs checks its borrows at run time. These edges keep apart the systems that clash.
@@ -92,6 +95,7 @@ impl Game {
                 faults::repeat(Fault::RareHitches, || graphics::cull(world, player, list));
             });
         });
+        self.mishaps.iter_mut().for_each(|system| system(jobs));
         faults::repeat(Fault::SlowFrameThread, || self.checksum());
     }
 

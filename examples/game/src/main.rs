@@ -11,6 +11,7 @@ mod faults;
 mod game;
 mod glue;
 mod graphics;
+mod mishaps;
 mod navigation;
 mod options;
 mod physics;

@@ -28,7 +28,7 @@ impl Window {
     pub fn pump_events(&mut self) -> Input {
         if let Some(delay) = faults::strike(Fault::SlowEvents).or(faults::strike(Fault::Freeze)) {
             log::warn!("a controller was plugged in; listing devices");
-            thread::sleep(delay);
+            thread::sleep(delay); // guilty: slow-events
         }
         if self.player.u32(..40) == 0 {
             let (sin, cos) = (self.player.f32() * std::f32::consts::TAU).sin_cos();

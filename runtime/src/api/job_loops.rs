@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::source::sealed::Elements;
+use crate::recorder::gauges::stragglers::ElementCount;
 use crate::{JobBuilder, Source, drivers};
 
 /// The most parts that a reduction is cut into. It must never depend on the threads.
@@ -31,7 +32,22 @@ impl JobBuilder<'_, '_> {
     /// Also if zipped sources differ in length, or if a dependency has failed.
     #[inline]
     pub fn for_each<S: Source>(self, source: S, f: impl Fn(S::Item) + Sync) {
+        self.for_each_of(source, None, f);
+    }
+
+    /// `parts_of` says what the elements stand for, if they are parts of the caller's.
+    #[inline]
+    fn for_each_of<S: Source>(
+        self,
+        source: S,
+        parts_of: Option<ElementCount>,
+        f: impl Fn(S::Item) + Sync,
+    ) {
         let elements = source.into_elements();
+        let (per_index, total) = (1, elements.len());
+        let count = parts_of.unwrap_or(ElementCount { per_index, total });
+        // The batches below must lie within the source, whatever the count says.
+        assert_eq!(count.indices(), total);
         let run = |batch: Range<usize>| {
             // A copy on this stack, which the compiler can see that `f` does not change.
             let copy = elements;
@@ -43,7 +59,7 @@ impl JobBuilder<'_, '_> {
         options
             .spawner
             .core
-            .with_cx(|cx| drivers::run_loop(cx, &options.describe(cx), elements.len(), &run));
+            .with_cx(|cx| drivers::run_loop(cx, &options.describe(cx), count, &run));
     }
 
     /// Folds `source` in parallel. The result is the same for any number of threads, also in
@@ -72,12 +88,21 @@ impl JobBuilder<'_, '_> {
         let part = part_length(elements.len(), self.options.batch);
         self.options.batch = self.options.batch.map(|_| 1);
         let reduce = |partials: &mut [Option<T>]| {
-            self.for_each(crate::indexed(&mut *partials), |(index, partial)| {
-                let indices = index * part..elements.len().min((index * part).saturating_add(part));
-                // SAFETY: the parts lie below the length and do not overlap, and each is folded once.
-                let part = indices.map(|index| unsafe { elements.get(index) });
-                *partial = Some(part.fold(identity(), &fold));
-            });
+            let count = ElementCount {
+                per_index: part,
+                total: elements.len(),
+            };
+            self.for_each_of(
+                crate::indexed(&mut *partials),
+                Some(count),
+                |(index, partial)| {
+                    let indices =
+                        index * part..elements.len().min((index * part).saturating_add(part));
+                    // SAFETY: the parts lie below the length and do not overlap, and each is folded once.
+                    let part = indices.map(|index| unsafe { elements.get(index) });
+                    *partial = Some(part.fold(identity(), &fold));
+                },
+            );
             partials
                 .iter_mut()
                 .filter_map(Option::take)

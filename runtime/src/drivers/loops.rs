@@ -19,6 +19,7 @@ use crate::jobs::body::Batches;
 use crate::jobs::group::Payload;
 use crate::jobs::state::Tier;
 use crate::lock::Mutex;
+use crate::recorder::gauges::stragglers::{ElementCount, STEP, run_in_steps};
 use crate::recorder::{Site, Ticks};
 use crate::unwind::discard;
 use crate::{dispatch, wait};
@@ -40,6 +41,13 @@ fn estimate(site: &Site, length: usize) -> Option<Ticks> {
     (cost != 0).then(|| cost.saturating_mul(length as u64) / COST_SCALE)
 }
 
+/// How many indices are likely to fill one of the steps in which a batch is timed.
+fn first_step(site: &Site) -> usize {
+    (STEP * COST_SCALE)
+        .checked_div(site.cost.load(Relaxed).into())
+        .unwrap_or(1) as usize
+}
+
 fn learn(site: &Site, length: usize, took: Ticks) {
     // The division, and the write to a line that other threads read, are skipped while it holds.
     if estimate(site, length).is_none_or(|expected| took > 2 * expected || expected > 2 * took) {
@@ -49,9 +57,9 @@ fn learn(site: &Site, length: usize, took: Ticks) {
     }
 }
 
-/// Calls `body` on ranges that cover `0..length` once, and returns when all have returned.
-pub(crate) fn run_loop(cx: Cx<'_>, job: &NewJob<'_>, length: usize, body: LoopBody<'_>) {
-    let site = job.site.expect("a loop has a name");
+/// Calls `body` on ranges that cover the indices of `elements` once, and returns when all have returned.
+pub(crate) fn run_loop(cx: Cx<'_>, job: &NewJob<'_>, elements: ElementCount, body: LoopBody<'_>) {
+    let (site, length) = (job.site.expect("a loop has a name"), elements.indices());
     if length == 0 && job.after.is_empty() {
         return;
     }
@@ -59,12 +67,21 @@ pub(crate) fn run_loop(cx: Cx<'_>, job: &NewJob<'_>, length: usize, body: LoopBo
         let may_start_alone = matches!(job.cut, Cut::Tapered(_))
             && job.after.is_empty()
             && cx.runner().may_run(job.route, Tier::of(job.priority));
-        let done = match may_start_alone && is_short(cx, estimate(site, length), length) {
-            true => run_alone(cx, job, site, length, body),
+        let expected = estimate(site, length);
+        let done = match may_start_alone && is_short(cx, expected, length) {
+            true if expected.is_some_and(|time| time < 2 * STEP) => {
+                run_alone(cx, job, site, length, body)
+            }
+            true => {
+                let (recorder, step) = (&cx.core.recorder, first_step(site));
+                run_alone(cx, job, site, length, &|part| {
+                    _ = run_in_steps(recorder, elements, part, step, body)
+                })
+            }
             false => 0,
         };
         if done < length || !job.after.is_empty() {
-            run_shared(cx, job, site, done..length, body);
+            run_shared(cx, job, site, elements, done..length, body);
         }
     });
 }
@@ -120,6 +137,7 @@ fn run_shared(
     cx: Cx<'_>,
     job: &NewJob<'_>,
     site: &'static Site,
+    elements: ElementCount,
     range: Range<usize>,
     body: LoopBody<'_>,
 ) {
@@ -137,10 +155,15 @@ fn run_shared(
         cut => cut,
     };
     let (panic, busy) = (Mutex::new(None::<Payload>), AtomicU64::new(0));
+    // A fixed cut needs the cost only for its steps, so it spares its batches the shared sum.
+    let (step, learns) = (
+        first_step(site),
+        matches!(cut, Cut::Tapered(_)) || estimate(site, 1).is_none(),
+    );
     let run = |batch: Range<usize>| {
-        let start = matches!(cut, Cut::Tapered(_)).then(|| clock.now());
         let batch = range.start + batch.start..range.start + batch.end;
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| body(batch))) {
+        let timed = || run_in_steps(clock, elements, batch, step, body);
+        let took = catch_unwind(AssertUnwindSafe(timed)).unwrap_or_else(|payload| {
             let message = panic_message(&*payload).to_owned();
             let mut first = panic.lock();
             discard(if first.is_none() {
@@ -149,11 +172,11 @@ fn run_shared(
                 Some(payload)
             });
             // The caller gets the real panic. This one fails the job, which stops its batches.
-            resume_unwind(Box::new(message));
-        }
-        // Relaxed: it is read after the job has finished.
-        if let Some(start) = start {
-            busy.fetch_add(clock.now().saturating_sub(start), Relaxed);
+            resume_unwind(Box::new(message))
+        });
+        if learns {
+            // Relaxed: it is read after the job has finished.
+            busy.fetch_add(took, Relaxed);
         }
     };
 
@@ -171,7 +194,7 @@ fn run_shared(
     if let Err(error) = outcome {
         panic!("a parallel loop could not run: {error}");
     }
-    if matches!(cut, Cut::Tapered(_)) {
+    if learns {
         learn(site, length, busy.into_inner());
     }
 }
@@ -199,7 +222,17 @@ mod tests {
             std::thread::sleep(Duration::from_millis(1));
             batches.lock().push(batch);
         };
-        jobs.core.with_cx(|cx| run_loop(cx, &job, 80, &body));
+        jobs.core.with_cx(|cx| {
+            run_loop(
+                cx,
+                &job,
+                ElementCount {
+                    per_index: 1,
+                    total: 80,
+                },
+                &body,
+            )
+        });
 
         let batches = batches.into_inner();
         assert_eq!(

@@ -30,7 +30,8 @@ mod windows;
 
 pub use explain::Absence;
 pub use explain::{
-    Between, Cause, CauseKind, Explanation, Finding, Moment, Part, Segment, Stall, Summary,
+    Between, BusyThreads, Cause, CauseKind, CounterJump, Evidence, Explanation, Finding, Moment,
+    Part, Segment, Stall, Summary, Trend,
 };
 pub use folder::{FolderSummary, Trouble};
 pub use follow::{Follower, is_being_recorded};

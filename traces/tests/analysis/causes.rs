@@ -65,7 +65,7 @@ fn a_slow_job_is_told_with_its_place_cost_remedy_and_log() {
 
 1. slow-job, +20.00 ms
    The job \"physics\" (game.rs:11) computed for 22.48 ms, against 2.48 ms in an ordinary frame.
-   Split it into a parallel job, spread it over frames, or move it to the Background tier.
+   See why it had more to do; timers inside it, or stacks, show where. If the work is needed, spread it over frames, or do it in a Background job and poll for the result.
 
 The critical path: 23.47 ms running, 30.00 µs waking, 500 µs outside jobs.
 Its work is 23.97 ms and its span 23.97 ms, so no number of cores would put it on time.
@@ -318,14 +318,17 @@ fn jobs_that_push_each_other_off_the_cores_are_blamed_themselves() {
         s.wait(MAIN, 100..end + 10, None);
         s.end_frame(end + 10);
     };
-    let first_cause = |cores| {
+    let causes = |cores| {
         let mut script = among(|s| crowded(s, 2), |s| crowded(s, 20));
         script.cores = cores;
-        explain(&script.trace()).causes[0].kind
+        let causes = explain(&script.trace()).causes.into_iter();
+        causes
+            .map(|cause| (cause.kind, cause.time / MS))
+            .collect::<Vec<_>>()
     };
-    assert_eq!(first_cause(1), MoreWork);
-    // They left two cores free, so something else had those.
-    assert_eq!(first_cause(3), Preempted);
+    assert_eq!(causes(1), [(MoreWork, 25), (Preempted, 1)]);
+    // They left two cores free, so something else had those. The growth still comes first.
+    assert_eq!(causes(3), [(MoreWork, 9), (Preempted, 18)]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod causes;
 mod graphs;
 mod losses;
+mod mechanisms;
 mod metrics;
 mod model;
 mod odd_events;

@@ -7,6 +7,7 @@ mod census;
 mod kernel;
 mod measure;
 mod mutex;
+pub(crate) mod stragglers;
 #[cfg(not(target_os = "linux"))]
 mod unmeasured;
 

@@ -1,5 +1,6 @@
 //! The ordinary frames that a frame is compared with.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
@@ -8,6 +9,7 @@ use super::between::Reach;
 use super::profile::Profile;
 use crate::analysis::model::{Derived, NameId};
 use crate::analysis::{FrameInfo, Trace};
+use crate::format::Nanos;
 use crate::lateness::median;
 
 /// How many ordinary frames make a baseline.
@@ -132,6 +134,10 @@ impl Baseline {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn times(&self) -> impl ExactSizeIterator<Item = Range<Nanos>> {
+        (self.0.iter()).map(|profile| profile.start..profile.start + profile.duration)
     }
 
     /// The median over the ordinary frames; 0 if there are none.

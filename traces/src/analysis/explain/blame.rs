@@ -3,16 +3,16 @@
 use super::CauseKind;
 use super::baseline::Baseline;
 use super::ledger::{Account, Charge, Ledger, background_account};
-use super::off_core::NOTICEABLE;
 use super::path::is_background;
 use super::profile::{Narrow, Profile};
 use super::slack::Slack;
+use crate::analysis::model::off_core::NOTICEABLE;
 use crate::analysis::model::{NameId, scale};
 use crate::analysis::{Activity, Entry, FrameInfo, Trace};
 use crate::format::{Nanos, ThreadRole};
 
 /// A cause that added less than one part in this many of the largest is left out.
-const NEGLIGIBLE: Nanos = 20;
+pub(super) const NEGLIGIBLE: Nanos = 20;
 
 /// An on-time frame is unusual if it exceeds an ordinary one by a fifth, and by at least one
 /// part in this many of its budget.
@@ -98,6 +98,12 @@ impl Comparison<'_> {
             time(self.profile).saturating_sub(self.baseline.usual(time))
         };
         beyond_usual(&|profile| profile.duration).max(beyond_usual(&|p| self.without_slack(p)))
+    }
+
+    /// How much longer an ordinary frame could work and still be on time.
+    pub fn room(&self) -> Nanos {
+        let usual = self.baseline.usual(|other| self.without_slack(other));
+        (self.frame.budget.saturating_sub(usual)).max(self.frame.budget / 4)
     }
 
     /// The time that each account added, largest first.

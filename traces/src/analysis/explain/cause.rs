@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::analysis::EntryId;
+use super::Evidence;
+use crate::analysis::{Call, EntryId};
 use crate::format::{Nanos, SiteId, ThreadId};
 
 /// Why a frame was late. `docs/explain.md` says how each is recognised.
@@ -36,6 +37,26 @@ pub enum CauseKind {
     OutsideJobs,
     /// A job stood ready while jobs that blocked or waited held all of `max_threads`.
     OutOfThreads,
+    /// A job panicked.
+    Panic,
+    /// A job or timer touched fresh memory, or pages that had to be read in.
+    PageFaults,
+    /// A job or timer read or wrote much, in the kernel or waiting for the disk.
+    FileIo,
+    /// A job or timer was in the kernel for some other reason.
+    Kernel,
+    /// A job or timer waited for a lock that another job or thread held.
+    LockHeld,
+    /// A parallel job's items took turns on a lock.
+    LockConvoy,
+    /// One of a job's many items or elements took the time.
+    Straggler,
+    /// A job or timer slept while threads outside the scheduler computed for it.
+    WaitedOnThreads,
+    /// A job or timer wrote a flood of log lines.
+    Logging,
+    /// A job or timer has slowed little by little since the trace began.
+    Trend,
 }
 
 impl CauseKind {
@@ -54,6 +75,16 @@ impl CauseKind {
         Self::ExternalWait,
         Self::OutsideJobs,
         Self::OutOfThreads,
+        Self::Panic,
+        Self::PageFaults,
+        Self::FileIo,
+        Self::Kernel,
+        Self::LockHeld,
+        Self::LockConvoy,
+        Self::Straggler,
+        Self::WaitedOnThreads,
+        Self::Logging,
+        Self::Trend,
     ];
 
     /// Its name in JSON and in the manual, such as `slow-job`.
@@ -72,6 +103,16 @@ impl CauseKind {
             Self::ExternalWait => "external-wait",
             Self::OutsideJobs => "outside-jobs",
             Self::OutOfThreads => "out-of-threads",
+            Self::Panic => "panic",
+            Self::PageFaults => "page-faults",
+            Self::FileIo => "file-io",
+            Self::Kernel => "kernel",
+            Self::LockHeld => "lock-held",
+            Self::LockConvoy => "lock-convoy",
+            Self::Straggler => "straggler",
+            Self::WaitedOnThreads => "waited-on-threads",
+            Self::Logging => "logging",
+            Self::Trend => "trend",
         }
     }
 }
@@ -88,7 +129,7 @@ impl fmt::Display for CauseKind {
 pub struct Cause {
     /// What kind of reason it is.
     pub kind: CauseKind,
-    /// The job to blame. For `outside-jobs` it is the timer, and for `external-wait` the wait.
+    /// The job to blame. Outside jobs it is the timer, and for `external-wait` the wait.
     pub job: Option<String>,
     /// Where that job was scheduled, or that timer started.
     pub site: Option<SiteId>,
@@ -100,6 +141,25 @@ pub struct Cause {
     pub sentence: String,
     /// What to do about it.
     pub remedy: String,
+    /// Where exactly it lay, and the figures of its mechanism.
+    pub evidence: Evidence,
+    /// Its most telling stack, innermost first. Only a frame's first cause has one, and only if
+    /// stacks were sampled.
+    pub stack: Vec<Call>,
+    /// The engine's own line in that stack, and what it called.
+    pub stack_sentence: Option<String>,
+}
+
+impl Cause {
+    /// Its sentence, its stack's if it has one, and its remedy.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        let lines = [
+            Some(&self.sentence),
+            self.stack_sentence.as_ref(),
+            Some(&self.remedy),
+        ];
+        lines.into_iter().flatten().map(String::as_str)
+    }
 }
 
 /// Some time on one thread.

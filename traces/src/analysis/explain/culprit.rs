@@ -21,7 +21,7 @@ pub(crate) struct Culprit {
 }
 
 impl Culprit {
-    /// `blamed` comes largest first.
+    /// `blamed` comes in the order of a frame's causes.
     pub(super) fn among(blamed: &[(Account, Charge)], frame: &FrameInfo) -> Culprit {
         let is_preemption = |cause: &&(Account, Charge)| cause.0.0 == CauseKind::Preempted;
         let machines = blamed.iter().find(is_preemption);

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::off_core::{NOTICEABLE, off_core};
 use super::{CauseKind, Moment};
 use crate::analysis::model::NameId;
+use crate::analysis::model::off_core::{NOTICEABLE, OffCore, off_core};
 use crate::analysis::{Entry, EntryId, FrameInfo, Lane, TimerSpan};
 use crate::format::{Nanos, Release, SiteId};
 
@@ -74,12 +74,14 @@ impl Charge {
     }
 }
 
-/// The part of some time in code for which that code was not to blame.
+/// The part of some time in code for which that code did not compute.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Excused {
     /// In a marked wait.
     pub external: Nanos,
     pub preempted: Nanos,
+    /// It is to blame for this, but did no work.
+    pub asleep: Nanos,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -120,31 +122,19 @@ impl Ledger {
             total.time = total.time.saturating_add(length);
             return Excused::default();
         }
-        let matters = |timer: &&TimerSpan| timer.external || item.is_none();
-        let (mut end, mut excused) = (time.end, Excused::default());
-        while end > time.start {
-            // A marked wait outranks a timer, and an inner timer an outer one.
-            let around = lane.timers_in(end - 1..end).take(MOST_TIMERS);
-            let timer = around.filter(matters).min_by_key(|timer| !timer.external);
-            let from = timer.map_or(time.start, |timer| timer.start.max(time.start));
-            let start = match timer {
-                Some(timer) if timer.external => from,
-                _ => {
-                    let earlier = lane.timers_in(from..end).take(MOST_TIMERS).filter(matters);
-                    let ends = earlier.map(|timer| timer.end).filter(|&time| time < end);
-                    ends.fold(from, Nanos::max)
-                }
-            };
+        let mut excused = Excused::default();
+        for (piece, timer) in timed_pieces(lane, time, item.is_some()) {
             if timer.is_some_and(|timer| timer.external) {
-                excused.external += end - start;
+                excused.external += piece.end - piece.start;
             }
-            excused.preempted += self.add_piece(lane, start..end, item, timer);
-            end = start;
+            let off = self.add_piece(lane, piece, item, timer);
+            excused.preempted += off.preempted;
+            excused.asleep += off.asleep;
         }
         excused
     }
 
-    /// Returns how much of it the thread was preempted.
+    /// Returns how much of it the thread was off its core, unless it is a marked wait.
     #[inline]
     fn add_piece(
         &mut self,
@@ -152,7 +142,7 @@ impl Ledger {
         time: Range<Nanos>,
         item: Option<Entry<'_>>,
         timer: Option<&TimerSpan>,
-    ) -> Nanos {
+    ) -> OffCore {
         let mut charge = Charge::new(lane, time.clone(), item);
         let mut name = item.map(Entry::name_id);
         if let Some(timer) = timer {
@@ -160,7 +150,7 @@ impl Ledger {
             if timer.external {
                 charge.waiter = item.map(Entry::id);
                 self.add((CauseKind::ExternalWait, name), charge);
-                return 0;
+                return OffCore::default();
             }
         }
         let off = off_core(lane, time);
@@ -178,8 +168,35 @@ impl Ledger {
         charge.longest = charge.time;
         let kind = item.map_or(CauseKind::OutsideJobs, |_| CauseKind::SlowJob);
         self.add((kind, name), charge);
-        off.preempted
+        off
     }
+}
+
+/// Cuts some time in code by the marked waits in it and, outside a job, by the innermost timers.
+/// The latest piece comes first.
+pub(super) fn timed_pieces(
+    lane: Lane<'_>,
+    time: Range<Nanos>,
+    in_job: bool,
+) -> impl Iterator<Item = (Range<Nanos>, Option<&TimerSpan>)> {
+    let matters = move |timer: &&TimerSpan| timer.external || !in_job;
+    let mut left = time;
+    std::iter::from_fn(move || {
+        let end = Some(left.end).filter(|_| !left.is_empty())?;
+        // A marked wait outranks a timer, and an inner timer an outer one.
+        let around = lane.timers_in(end - 1..end).take(MOST_TIMERS);
+        let timer = around.filter(matters).min_by_key(|timer| !timer.external);
+        let from = timer.map_or(left.start, |timer| timer.start.max(left.start));
+        left.end = match timer {
+            Some(timer) if timer.external => from,
+            _ => {
+                let earlier = lane.timers_in(from..end).take(MOST_TIMERS).filter(matters);
+                let ends = earlier.map(|timer| timer.end).filter(|&time| time < end);
+                ends.fold(from, Nanos::max)
+            }
+        };
+        Some((left.end..end, timer))
+    })
 }
 
 /// The account for time that a background item took on a thread that the frame could have used.

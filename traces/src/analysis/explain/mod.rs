@@ -3,6 +3,7 @@
 //! `path` walks the critical path, `profile` charges its time to accounts, `baseline` does the same
 //! for ordinary frames, `blame` shares out the difference, and `words` puts it in sentences. `between`
 //! decides whether the path goes on to the next frame, and `slack` excuses the wait for vsync.
+//! `mechanism` looks inside what was blamed, and `trend` at the trace as a whole.
 
 mod absences;
 mod baseline;
@@ -11,8 +12,9 @@ mod blame;
 mod cause;
 mod culprit;
 mod ender;
+mod evidence;
 mod ledger;
-mod off_core;
+mod mechanism;
 mod path;
 mod profile;
 mod slack;
@@ -20,6 +22,7 @@ mod stall;
 mod summary;
 mod surveyed;
 mod thread_cap;
+mod trend;
 mod words;
 
 use std::fmt;
@@ -27,22 +30,29 @@ use std::fmt;
 pub use absences::Absence;
 pub use between::Between;
 pub use cause::{Cause, CauseKind, Moment};
+pub use evidence::{BusyThreads, CounterJump, Evidence};
 pub use path::{Part, Segment};
 pub use stall::Stall;
 pub(crate) use summary::Findings;
 pub use summary::{Finding, Summary};
 pub(crate) use surveyed::Surveyed;
+pub use trend::Trend;
+pub(crate) use trend::{FRAMES_PER_POINT, Trends};
 
+use super::report::counted;
 use super::{FrameInfo, Trace};
-use crate::format::{Detail, Log, Nanos};
+use crate::format::{Detail, Log, Nanos, Unit};
 use crate::lateness::median;
 use baseline::Baseline;
 use between::Reach;
 use blame::Comparison;
 use ledger::{Account, Charge};
+use mechanism::Diagnosis;
 use profile::{Profile, Route};
 use slack::Slack;
 use words::Time;
+
+const MOST_LOGS: usize = 10;
 
 /// Why a frame took as long as it did. It displays as a few paragraphs.
 ///
@@ -56,7 +66,7 @@ pub struct Explanation {
     pub headline: String,
     /// The median duration of the frames that it was compared with, if there were any.
     pub ordinary: Option<Nanos>,
-    /// What added to it, largest first. A cut frame has none, nor has an on-time one unless it is
+    /// What added to it, largest first, but that preemption gives way to a large cause. A cut frame has none, nor has an on-time one unless it is
     /// clearly unusual.
     pub causes: Vec<Cause>,
     /// Its critical path, from its begin to its end with no gap, and on to the next frame if the time
@@ -67,7 +77,7 @@ pub struct Explanation {
     /// The same as a sentence; `None` if there is nothing to tell.
     pub between_sentence: Option<String>,
     /// The time of its frame jobs on all threads, and of the engine's own code on the path, less
-    /// the time for which they were preempted.
+    /// the time for which they slept or were preempted.
     pub work: Nanos,
     /// The time that it would take at least, with any number of cores.
     pub span: Nanos,
@@ -84,6 +94,28 @@ impl Explanation {
     pub fn time_in(&self, part: Part) -> Nanos {
         let segments = self.path.iter().filter(|segment| segment.part == part);
         segments.map(|s| s.span.time.end - s.span.time.start).sum()
+    }
+
+    /// At most ten of its log lines, by time: the most serious, and of those the first.
+    pub fn chief_logs(&self) -> Vec<&Log> {
+        let mut logs: Vec<_> = self.logs.iter().collect();
+        logs.sort_by_key(|log| log.level);
+        logs.truncate(MOST_LOGS);
+        logs.sort_by_key(|log| log.time);
+        logs
+    }
+
+    /// How many lines [`chief_logs`](Self::chief_logs) leaves out, if any, as a sentence.
+    pub fn more_logs_sentence(&self) -> Option<String> {
+        let more = self
+            .logs
+            .len()
+            .checked_sub(MOST_LOGS)
+            .filter(|&more| more > 0)?;
+        Some(format!(
+            "And {}, which `framewise logs` lists.",
+            counted(more, "more log line")
+        ))
     }
 
     /// The path's parts, as a sentence; `None` if there is no path.
@@ -112,7 +144,9 @@ impl fmt::Display for Explanation {
         writeln!(f, "{}", self.headline)?;
         for (rank, cause) in (1..).zip(&self.causes) {
             writeln!(f, "\n{rank}. {}, +{}", cause.kind, Time(cause.time))?;
-            writeln!(f, "   {}\n   {}", cause.sentence, cause.remedy)?;
+            for line in cause.lines() {
+                writeln!(f, "   {line}")?;
+            }
         }
         let stalls = self.stalls.iter().map(|stall| stall.sentence.clone());
         let figures = self
@@ -120,7 +154,7 @@ impl fmt::Display for Explanation {
             .into_iter()
             .chain(self.cores_sentence())
             .chain(self.between_sentence.clone());
-        let logs = self.logs.iter().map(|log| {
+        let logs = self.chief_logs().into_iter().map(|log| {
             let (time, level) = (Time(log.time.saturating_sub(self.frame.start)), log.level);
             format!("Log at {time}, {level:?}: {}", log.message)
         });
@@ -128,7 +162,7 @@ impl fmt::Display for Explanation {
             stalls.collect(),
             figures.collect(),
             self.notes.clone(),
-            logs.collect(),
+            logs.chain(self.more_logs_sentence()).collect(),
         ];
         for lines in paragraphs.iter().filter(|lines| !lines.is_empty()) {
             writeln!(f, "\n{}", lines.join("\n"))?;
@@ -162,7 +196,7 @@ impl Trace {
         }
         let analysed = self.compare(frame, true, |comparison, blamed, path| {
             let (profile, slack) = (comparison.profile, comparison.slack);
-            explanation.causes = comparison.causes(&blamed);
+            explanation.causes = comparison.causes(blamed);
             explanation.path = path;
             explanation.path.reverse();
             explanation.work = profile.work;
@@ -194,7 +228,7 @@ impl Trace {
             return surveyed.causes(frame);
         }
         let causes = self.compare(frame, false, |comparison, blamed, _| {
-            comparison.causes(&blamed)
+            comparison.causes(blamed)
         });
         causes.unwrap_or_default()
     }
@@ -206,7 +240,12 @@ impl Trace {
     }
 
     fn blame(&self, frame: &FrameInfo) -> Vec<(Account, Charge)> {
-        let blamed = self.compare(frame, false, |_, blamed, _| blamed);
+        let blamed = self.compare(frame, false, |_, blamed, _| {
+            blamed
+                .into_iter()
+                .map(|one| (one.account, one.charge))
+                .collect()
+        });
         blamed.unwrap_or_default()
     }
 
@@ -215,7 +254,7 @@ impl Trace {
         &self,
         frame: &FrameInfo,
         with_path: bool,
-        report: impl FnOnce(&Comparison<'_>, Vec<(Account, Charge)>, Vec<Segment>) -> R,
+        report: impl for<'t> FnOnce(&Comparison<'t>, Vec<Diagnosis<'t>>, Vec<Segment>) -> R,
     ) -> Option<R> {
         let frame = self
             .frame(frame.index)
@@ -236,7 +275,7 @@ impl Trace {
             baseline,
             slack: Slack::find(self, frame, profile, baseline),
         };
-        let blamed = comparison.blame(&route.narrows);
+        let blamed = comparison.diagnose(comparison.blame(&route.narrows));
         Some(report(
             &comparison,
             blamed,
@@ -245,10 +284,10 @@ impl Trace {
     }
 }
 
-impl Comparison<'_> {
-    fn causes(&self, blamed: &[(Account, Charge)]) -> Vec<Cause> {
-        let cause = |(account, charge): &(Account, Charge)| self.cause(*account, charge);
-        blamed.iter().map(cause).collect()
+impl<'t> Comparison<'t> {
+    fn causes(&self, blamed: Vec<Diagnosis<'t>>) -> Vec<Cause> {
+        let cause = |(rank, diagnosis)| self.cause(diagnosis, rank == 0);
+        blamed.into_iter().enumerate().map(cause).collect()
     }
 
     fn notes(&self) -> Vec<String> {
@@ -281,6 +320,16 @@ impl Comparison<'_> {
                     "Some of this frame's {name} were overwritten, so its causes may be less exact."
                 ));
             }
+        }
+        let climbing = |trend: &&Trend| trend.unit == Unit::Bytes;
+        if self.frame.late {
+            notes.extend(
+                self.trace
+                    .trends()
+                    .iter()
+                    .filter(climbing)
+                    .map(|trend| trend.sentence.clone()),
+            );
         }
         if self.profile.unaccounted > self.profile.duration / 10 {
             let time = Time(self.profile.unaccounted);

@@ -29,6 +29,10 @@ pub enum Part {
     Blocked,
     /// One of the engine's threads was in its own code.
     Outside,
+    /// The job or code that it needed next was asleep, with no `blocking` or marked wait.
+    Asleep,
+    /// That job or code was ready to run, and the OS had given its core to something else.
+    Preempted,
 }
 
 impl Part {
@@ -39,6 +43,8 @@ impl Part {
         Part::Waking,
         Part::Blocked,
         Part::Outside,
+        Part::Asleep,
+        Part::Preempted,
     ];
 
     /// Its name in a table.
@@ -49,11 +55,14 @@ impl Part {
             Part::Waking => "waking",
             Part::Blocked => "blocked",
             Part::Outside => "outside jobs",
+            Part::Asleep => "asleep",
+            Part::Preempted => "preempted",
         }
     }
 }
 
-/// A piece of a critical path.
+/// A piece of a critical path. Samples tell how long a thread was asleep or preempted in a stretch,
+/// but not when, so those parts are put at the stretch's end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Segment {

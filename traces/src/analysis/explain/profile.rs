@@ -5,17 +5,18 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::ender::marks_in;
-use super::ledger::{Charge, Ledger, background_account};
-use super::off_core::NOTICEABLE;
+use super::ledger::{Charge, Ledger, background_account, timed_pieces};
 use super::path::{Step, Walk, is_background};
 use super::thread_cap::held_thread;
 use super::{CauseKind, Part, Segment};
+use crate::analysis::model::off_core::{NOTICEABLE, off_core};
 use crate::analysis::model::{NameId, Shape};
 use crate::analysis::{Activity, Entry, FrameInfo, Lane, Trace};
 use crate::format::{MarkKind, Nanos, ThreadRole};
 
 #[derive(Debug, Default)]
 pub(super) struct Profile {
+    pub start: Nanos,
     pub duration: Nanos,
     /// The critical path.
     pub path: Ledger,
@@ -55,6 +56,7 @@ impl Profile {
         mut route: Option<&mut Route<'t>>,
     ) -> Self {
         let mut profile = Profile {
+            start: frame.start,
             duration: frame.duration(),
             ..Profile::default()
         };
@@ -134,7 +136,8 @@ impl Profile {
                 self.span -= excused.preempted;
             }
             if step.entry.is_none() {
-                self.work += step.duration() - excused.external - excused.preempted;
+                self.work +=
+                    step.duration() - excused.external - excused.preempted - excused.asleep;
             }
             return (part, step.entry.is_some());
         } else if step.entry.is_some_and(is_blocking) {
@@ -172,7 +175,9 @@ impl Profile {
                     let excused = self.everywhere.add_code(lane, stretch.time, Some(entry));
                     if entry.frame() == Some(frame.index) {
                         let time = length - excused.preempted;
-                        self.work = self.work.saturating_add(time);
+                        self.work = self
+                            .work
+                            .saturating_add(time - excused.asleep - excused.external);
                         self.span = self.span.max(time);
                     }
                 }
@@ -250,7 +255,7 @@ impl<'t> Route<'t> {
     }
 }
 
-/// Adds a step, latest piece first, with the marked waits in it cut out as blocked time.
+/// Adds a step, latest piece first. Its marked waits, sleep and preemption are parts of their own.
 fn add_segments(segments: &mut Vec<Segment>, step: &Step<'_>, part: Part) {
     let mut push = |time: Range<Nanos>, part| {
         if !time.is_empty() {
@@ -259,15 +264,21 @@ fn add_segments(segments: &mut Vec<Segment>, step: &Step<'_>, part: Part) {
             segments.push(Segment { span, part });
         }
     };
-    let mut end = step.time.end;
-    if matches!(part, Part::Running | Part::Outside) {
-        let timers = step.lane.timers_in(step.time.clone());
-        for wait in timers.filter(|timer| timer.external) {
-            let from = wait.start.clamp(step.time.start, end);
-            push(wait.end.min(end)..end, part);
-            push(from..wait.end.min(end), Part::Blocked);
-            end = from;
-        }
+    if !matches!(part, Part::Running | Part::Outside) {
+        return push(step.time.clone(), part);
     }
-    push(step.time.start..end, part);
+    for (time, wait) in timed_pieces(step.lane, step.time.clone(), true) {
+        if wait.is_some() {
+            push(time, Part::Blocked);
+            continue;
+        }
+        let off = off_core(step.lane, time.clone());
+        let (woke, slept) = (
+            time.end - off.preempted,
+            time.end - off.preempted - off.asleep,
+        );
+        push(woke..time.end, Part::Preempted);
+        push(slept..woke, Part::Asleep);
+        push(time.start..slept, part);
+    }
 }

@@ -8,7 +8,7 @@ use super::culprit::Culprit;
 use super::ledger::Account;
 use super::profile::Profile;
 use super::words::{Time, named, remedy};
-use super::{CauseKind, Charge, Surveyed};
+use super::{CauseKind, Charge, Surveyed, Trend};
 use crate::analysis::report::counted;
 use crate::analysis::two_cores::both;
 use crate::analysis::{Activity, FrameInfo, Trace};
@@ -44,6 +44,8 @@ pub struct Summary {
     pub unexplained: Vec<u64>,
     /// Misuse in frames that were on time, most frames first.
     pub warnings: Vec<Finding>,
+    /// What has grown steadily through the run.
+    pub trends: Vec<Trend>,
     /// If nearly all the time of frame jobs lies between the frames instead of in them, its share.
     /// The frames then measure nothing, as after `let _ = jobs.begin_frame()`.
     pub work_outside_frames: Option<f64>,
@@ -209,6 +211,7 @@ impl Findings {
             late_by_cause: ranked(self.late),
             unexplained: self.unexplained,
             warnings,
+            trends: trace.trends().to_vec(),
             work_outside_frames: Some(between).filter(|&share| share >= MOSTLY),
         }
     }

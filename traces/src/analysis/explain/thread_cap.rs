@@ -1,8 +1,8 @@
 //! Recognises a job that stood ready because `max_threads` left a seat with no thread.
 
-use super::off_core::NOTICEABLE;
 use super::path::Step;
 use crate::analysis::model::Shape;
+use crate::analysis::model::off_core::NOTICEABLE;
 use crate::analysis::{Entry, Lane};
 use crate::format::{Nanos, ThreadRole, WaitCall};
 

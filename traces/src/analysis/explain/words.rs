@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::blame::{Comparison, Growth};
 use super::ledger::{Account, Charge};
-use super::{Cause, CauseKind};
+use super::{Cause, CauseKind, Evidence};
 use crate::analysis::report::{counted, quantity};
 use crate::analysis::{Entry, FrameInfo, Trace};
 use crate::format::{Nanos, SiteId, ThreadId, Unit, WaitCall};
@@ -59,7 +59,8 @@ pub(super) fn headline(frame: &FrameInfo, ordinary: Option<Nanos>) -> String {
 }
 
 impl Comparison<'_> {
-    pub fn cause(&self, account: Account, charge: &Charge) -> Cause {
+    /// What can be said with no look inside it.
+    pub fn plain_cause(&self, account: Account, charge: &Charge) -> Cause {
         let (kind, trace) = (account.0, self.trace);
         Cause {
             kind,
@@ -68,6 +69,9 @@ impl Comparison<'_> {
             site: charge.site,
             time: charge.time,
             span: charge.span.clone(),
+            evidence: Evidence::default(),
+            stack: Vec::new(),
+            stack_sentence: None,
             sentence: self.what_happened(account, charge) + &self.doubt(account),
             remedy: match self.slack.is_some_and(|slack| slack.account == account) {
                 true => "This wait paces the frames, and ran past the refresh that was due. Look \
@@ -158,6 +162,8 @@ impl Comparison<'_> {
             CauseKind::OutsideJobs => {
                 format!("The frame spent {time} on {thread} outside any job or timer{usually}.")
             }
+            // A mechanism brings its own words.
+            _ => String::new(),
         }
     }
 
@@ -233,7 +239,7 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
              it on any thread that steals work. Have that value send its contents to a background job."
         }
         CauseKind::SlowJob => {
-            "Split it into a parallel job, spread it over frames, or move it to the Background tier."
+            "See why it had more to do. If the work is needed, spread it over frames."
         }
         CauseKind::MoreWork => {
             "Cap the items of one frame and carry the rest over, or move them to the Background tier."
@@ -250,12 +256,12 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
              instead."
         }
         CauseKind::WorkersInBackground if !frame.guard => {
-            "Call `checkpoint` in it, or make it a parallel job and turn the frame guard on, which \
-             keeps its batches short. If it cannot be split, use `idle_workers`."
+            "Call `checkpoint` in it where it holds no lock, or turn the frame guard on and give it \
+             short batches. If it cannot be cut up, use `idle_workers`."
         }
         CauseKind::WorkersInBackground => {
-            "Call `checkpoint` in it, or make it a parallel job with no `batch`, which the guard \
-             keeps short. If it cannot be split, use `idle_workers`."
+            "Call `checkpoint` in it where it holds no lock, or give it short batches, as the guard \
+             does for a parallel job with no `batch`. If it cannot be cut up, use `idle_workers`."
         }
         CauseKind::WaitedOnBackground if lost_patience(trace, charge) => {
             "The background tier is behind: give it less work or more workers, leave idle time \
@@ -272,8 +278,8 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
             "Move the blocking call to a background job, and poll for its result."
         }
         CauseKind::UndeclaredBlocking => {
-            "Wrap the I/O, lock or sleep in `blocking`, so that its seat goes on working, and keep \
-             it out of what the frame waits for."
+            "The trace does not show what it slept for; stacks would. Move that wait out of what the \
+             frame needs. `blocking` around it frees the seat, but does not shorten the wait."
         }
         CauseKind::Preempted if cores > 0 && settings.workers >= cores => {
             return format!(
@@ -294,11 +300,19 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
         CauseKind::ExternalWait => {
             "Look at what it waits for, or wait later, so that the wait overlaps other work."
         }
-        CauseKind::OutsideJobs if has_name => "Move that code into jobs, or spread it over frames.",
-        CauseKind::OutsideJobs => {
-            "Put timers around the frame thread's own code to find it, and mark its waits with \
-             `external_wait`."
+        CauseKind::OutsideJobs if has_name && charge.asleep > charge.time / 2 => {
+            "The trace does not show what it slept for; stacks would. Poll instead of waiting, or \
+             make that call on another thread."
         }
+        CauseKind::OutsideJobs if has_name => {
+            "Spread that work over frames, or move what need not be on this thread into jobs."
+        }
+        CauseKind::OutsideJobs => {
+            "Put timers around the frame thread's own code or turn on stacks to find it, and mark its \
+             waits with `external_wait`."
+        }
+        // A mechanism brings its own.
+        _ => "",
     };
     text.to_owned()
 }

@@ -25,8 +25,14 @@ struct Node {
 
 impl Trace {
     #[cfg(feature = "symbols")]
-    pub(crate) fn forget_derived(&mut self) {
-        self.kept = Kept::default();
+    pub(crate) fn forget<T: Derived>(&mut self) {
+        let mut list = &mut self.kept;
+        while let Some(node) = list.0.get_mut() {
+            if node.kind == TypeId::of::<T>() {
+                node.value.take();
+            }
+            list = &mut node.rest;
+        }
     }
 
     /// The first call for a type computes it, and may ask for other types meanwhile.

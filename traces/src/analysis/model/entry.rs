@@ -31,6 +31,8 @@ pub enum Activity {
     Waiting,
     /// None of those. For a thread of the engine's, this includes its own code.
     Idle,
+    /// In an item, but asleep or preempted. No entry is this: it is taken out of their time.
+    OffCore,
 }
 
 impl Activity {
@@ -38,6 +40,7 @@ impl Activity {
     pub const ALL: &[Activity] = &[
         Activity::FrameWork,
         Activity::BackgroundWork,
+        Activity::OffCore,
         Activity::Blocked,
         Activity::Waiting,
         Activity::Idle,
@@ -51,6 +54,7 @@ impl Activity {
             Activity::Blocked => "blocked",
             Activity::Waiting => "waiting",
             Activity::Idle => "idle",
+            Activity::OffCore => "asleep or preempted",
         }
     }
 

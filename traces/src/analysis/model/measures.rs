@@ -52,10 +52,6 @@ impl<T> Periods<T> {
         self.0.sort_by_key(|(time, _)| (time.end, time.start));
     }
 
-    pub fn all(&self) -> &[(Range<Nanos>, T)] {
-        &self.0
-    }
-
     /// Those that overlap `time`.
     pub fn during(
         &self,

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use crate::analysis::model::off_core::{NOTICEABLE, off_core};
+use crate::analysis::model::{overlap, scale};
 use crate::analysis::{Activity, Entry, Lane};
-use crate::format::Nanos;
+use crate::format::{Nanos, Usage};
 
 /// Totals are kept at the start of every so many entries.
 const STRIDE: usize = 32;
@@ -13,7 +15,7 @@ const FINE_ENOUGH: Nanos = 8;
 
 /// The time that a thread spent on each [`Activity`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TimeSpent([Nanos; 5]);
+pub struct TimeSpent([Nanos; Activity::ALL.len()]);
 
 impl TimeSpent {
     /// The time spent on this.
@@ -21,7 +23,7 @@ impl TimeSpent {
         self.0[activity as usize]
     }
 
-    /// The time spent on items of either tier.
+    /// The time spent on items of either tier, less that asleep or preempted.
     pub fn work(&self) -> Nanos {
         self.of(Activity::FrameWork) + self.of(Activity::BackgroundWork)
     }
@@ -51,6 +53,44 @@ impl TimeSpent {
 pub(crate) struct Occupancy {
     times: Vec<Nanos>,
     totals: Vec<TimeSpent>,
+    absences: Vec<Absence>,
+}
+
+/// A stretch of an item for some of which its thread was off its core.
+#[derive(Debug)]
+struct Absence {
+    time: Range<Nanos>,
+    activity: Activity,
+    off_core: Nanos,
+    /// What the earlier ones took from each activity.
+    earlier: TimeSpent,
+}
+
+fn absences(lane: Lane<'_>) -> Vec<Absence> {
+    let (mut absences, mut earlier) = (Vec::new(), TimeSpent::default());
+    // Few intervals between samples lack any time, so those are found first.
+    let lacks_time = |[a, b]: &&[Usage; 2]| {
+        (b.time - a.time).saturating_sub(b.cpu.saturating_sub(a.cpu)) >= NOTICEABLE
+    };
+    for [before, after] in lane.usage().array_windows().filter(lacks_time) {
+        for stretch in lane.stretches(before.time..after.time) {
+            let activity = stretch.entry.map_or(Activity::Idle, Entry::activity);
+            let off = activity
+                .is_work()
+                .then(|| off_core(lane, stretch.time.clone()));
+            let off_core = off.map_or(0, |off| off.asleep + off.preempted + off.either);
+            if off_core > 0 {
+                absences.push(Absence {
+                    time: stretch.time,
+                    activity,
+                    off_core,
+                    earlier,
+                });
+                earlier.0[activity as usize] += off_core;
+            }
+        }
+    }
+    absences
 }
 
 impl Occupancy {
@@ -65,7 +105,11 @@ impl Occupancy {
             total.add(lane, stride * STRIDE, bounds[0]..bounds[1]);
             totals.push(total);
         }
-        Occupancy { times, totals }
+        Occupancy {
+            times,
+            totals,
+            absences: absences(lane),
+        }
     }
 
     pub fn between(&self, lane: Lane<'_>, time: Range<Nanos>) -> TimeSpent {
@@ -94,6 +138,17 @@ impl Occupancy {
                 }
             }
             _ => total.add(lane, stride * STRIDE, start..time),
+        }
+        let begun = self
+            .absences
+            .partition_point(|absence| absence.time.start < time);
+        if let Some(last) = self.absences[..begun].last() {
+            let (mut off, length) = (last.earlier, last.time.end - last.time.start);
+            off.0[last.activity as usize] +=
+                scale(last.off_core, overlap(&last.time, &(0..time)), length);
+            let all = total.total();
+            total = total.since(off);
+            total.0[Activity::OffCore as usize] = all - total.total();
         }
         total
     }

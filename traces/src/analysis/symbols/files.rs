@@ -10,7 +10,7 @@ use object::{Object, ReadCache};
 use pdb_addr2line::ContextPdbData;
 use pdb_addr2line::pdb::PDB;
 
-use super::{Place, file_name};
+use super::{Place, Symbols, file_name};
 use crate::analysis::Trace;
 use crate::format::Module;
 
@@ -70,7 +70,7 @@ impl Trace {
                 matched = true;
             }
         }
-        self.forget_derived();
+        self.forget::<Symbols>();
         if matched {
             return Ok(());
         }

@@ -8,6 +8,7 @@ use super::outline::{BATCH, Outline};
 use super::selection::with_neighbours;
 use super::times::{Times, life};
 use crate::analysis::Trace;
+use crate::analysis::explain::{FRAMES_PER_POINT, Trends};
 use crate::analysis::model::Builder;
 use crate::format::index::tag;
 use crate::format::{Event, FrameIndex, Nanos, ReadError, SpanKind, ThreadId};
@@ -31,10 +32,22 @@ impl Outline {
         explained: impl Iterator<Item = u32>,
     ) -> Plan {
         let count = self.trace.frames().len() as u32;
-        let ordinary = explained.flat_map(|at| self.trace.ordinary_frames(self.frame(at)));
+        let mut ordinary: Vec<_> = explained
+            .flat_map(|at| self.trace.ordinary_frames(self.frame(at)))
+            .collect();
+        // A frame that is late by a trend is compared with the first.
+        ordinary.extend(self.trend_frames.iter().take(FRAMES_PER_POINT));
         let near = own.start.saturating_sub(MARGIN)..count.min(own.end + MARGIN);
-        let mut frames: Vec<_> = ordinary.map(|at| at as u32).chain(near).collect();
+        let mut frames: Vec<_> = ordinary
+            .into_iter()
+            .map(|at| at as u32)
+            .chain(near)
+            .collect();
         frames.sort_unstable();
+        self.plan_for(frames, time)
+    }
+
+    fn plan_for(&self, frames: Vec<u32>, time: Range<Nanos>) -> Plan {
         let frames = with_neighbours(&self.trace, frames, 1);
         let time_of = |&at: &u32| match self.trace.frames().get((at + MARGIN) as usize) {
             // A frame that was never dropped would take all the rest of the file.
@@ -67,9 +80,28 @@ impl Outline {
     pub fn window_around(&self, position: u32) -> Result<Trace, ReadError> {
         let start = self.frame(position).start;
         let plan = self.plan(position..position + 1, start..start, [position].into_iter());
-        let mut builder = self.load(&plan, |event| !matches!(event, Event::Log(_)))?;
+        let own = Some(self.frame(position).index);
+        let is_own_line = |event: &Event| matches!(event, Event::Log(log) if log.frame == own);
+        let mut builder = self.load(&plan, |event| !is_own_line(event))?;
         self.add_logs(&mut builder, Some(&[position]), &|_, _| ())?;
-        Ok(self.finish(builder, &plan.frames))
+        let window = self.finish(builder, &plan.frames);
+        self.trends()?.give_to(&window);
+        Ok(window)
+    }
+
+    /// The trends of all the outline's frames. The first call reads the few that they rest on.
+    pub fn trends(&self) -> Result<&Trends, ReadError> {
+        if let Some(known) = self.trends.get() {
+            return Ok(known);
+        }
+        let plan = self.plan_for(
+            self.trend_frames.iter().map(|&at| at as u32).collect(),
+            0..0,
+        );
+        let window = self.finish(self.load(&plan, |_| true)?, &plan.frames);
+        let in_window = |&at: &usize| window.frame(self.frame(at as u32).index);
+        let frames: Vec<_> = self.trend_frames.iter().filter_map(in_window).collect();
+        Ok(self.trends.get_or_init(|| Trends::among(&window, &frames)))
     }
 
     /// Adds the log lines of the frames at these positions, or all lines. A job may log long after

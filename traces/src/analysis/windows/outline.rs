@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::cores::in_order;
 use super::times::Times;
 use super::{Selection, TraceFile, locate};
+use crate::analysis::explain::Trends;
 use crate::analysis::model::Builder;
 use crate::analysis::{FrameInfo, Trace};
 use crate::format::index::{Chunk, Index, tag};
@@ -25,6 +26,9 @@ pub(super) struct Outline {
     pub trace: Trace,
     /// The chunks that it was read from.
     pub chunks: Range<usize>,
+    /// The positions of the frames that trends are measured from, and those trends.
+    pub trend_frames: Vec<usize>,
+    pub trends: OnceLock<Trends>,
 }
 
 impl Outline {
@@ -82,6 +86,8 @@ impl Outline {
         let index = Arc::clone(index);
         Ok(Outline {
             index,
+            trend_frames: trace.trend_frames(),
+            trends: OnceLock::new(),
             trace,
             chunks,
         })

@@ -36,6 +36,7 @@ pub(super) fn survey(
     selection: &Selection,
 ) -> Result<Trace, ReadError> {
     let chosen = selection.positions(&outline.trace);
+    let trends = outline.trends()?.clone();
     let survey = Survey {
         outline: &outline,
         chosen: &chosen,
@@ -62,6 +63,7 @@ pub(super) fn survey(
 
     let mut trace = outline.finish(builder, &chosen);
     merged.give_to(&mut trace);
+    trends.give_to(&trace);
     let window_around = move |frame: &FrameInfo| {
         let position = outline.trace.frame(frame.index)?.position;
         outline.window_around(position as u32).ok()
@@ -131,13 +133,15 @@ impl Survey<'_> {
                 }
                 _ => {}
             }
-            !matches!(event, Event::Log(_))
+            true
         };
         let mut builder = outline.load(&plan, note)?;
         outline.add_nested(&mut builder, &plan, whole_until, &overhangs)?;
         // The outline has found the damaged chunks, and asking the index costs a look at every chunk.
         let window =
             builder.finish_within(&outline.trace, &plan.frames, outline.trace.damage().clone());
+
+        outline.trends()?.give_to(&window);
 
         let first = plan.frames.partition_point(|&at| at < own.start) as u32;
         let in_window = |at: u32| &window.frames()[(first + (at - own.start)) as usize];

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::Report;
-use framewise_trace::analysis::{Between, Cause, Explanation, Part, Segment, Selection, Trace};
+use framewise_trace::analysis::{
+    Between, Call, Cause, Explanation, FrameInfo, Part, Segment, Selection, Trace,
+};
 use serde_json::{Map, Value, json};
 
 use crate::output::{Failure, Form, Outcome, time};
@@ -20,6 +22,10 @@ pub struct Args {
     /// Also list the critical path, step by step
     #[arg(long)]
     path: bool,
+    /// The recorded build's unstripped binary, debug file or PDB, or a folder of those, for the
+    /// lines in its stacks [default: the files that the game was loaded from]
+    #[arg(long, value_name = "PATH")]
+    symbols: Vec<PathBuf>,
     #[command(flatten)]
     frames: input::Frames,
     #[command(flatten)]
@@ -32,11 +38,18 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         None => args.frames.selection(),
     };
     let file = input::open(&args.trace)?;
-    let (trace, frame) = (file.around(&selection))
+    let (mut trace, frame) = (file.around(&selection))
         .map_err(|error| Failure::about(&args.trace, error))?
         .ok_or_else(|| input::no_frame(&args.trace, &file, &selection))?;
     input::warn_of_flaws(&args.trace, &trace);
-    let explanation = trace.explain(&frame);
+    for path in &args.symbols {
+        (trace.use_symbols(path)).map_err(|error| Failure(error.to_string()))?;
+    }
+    let mut explanation = trace.explain(&frame);
+    if args.frame.is_none() && !trace.holes().is_empty() {
+        let all = (file.frames(&selection)).map_err(|error| Failure::about(&args.trace, error))?;
+        explanation.notes.extend(worse_but_cut(&all, &frame));
+    }
     args.form.print(
         || as_json(&trace, &explanation, args.path),
         || report(&trace, &explanation, args.path),
@@ -44,16 +57,64 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     Ok(Outcome::Fine)
 }
 
+/// The frame chosen is the worst that can be explained, which need not be the worst.
+fn worse_but_cut(trace: &Trace, chosen: &FrameInfo) -> Option<String> {
+    let cut = trace
+        .frames()
+        .iter()
+        .filter(|frame| frame.cut && frame.late);
+    let worst = cut.max_by_key(|frame| frame.severity())?;
+    (worst.severity() > chosen.severity()).then(|| {
+        format!(
+            "Frame {} was worse, at {}, but some of its events were lost, so it cannot be explained. Raise `ring_events`, save sooner, or use the flight recorder.",
+            worst.number, time(worst.felt()),
+        )
+    })
+}
+
+/// The path's rows. Neighbours that are each under a hundredth of it share one.
+fn path_rows(trace: &Trace, explanation: &Explanation) -> Vec<[String; 5]> {
+    let length = |segment: &Segment| segment.span.time.end - segment.span.time.start;
+    let least = explanation.path.iter().map(length).sum::<u64>() / 100;
+    let row = |steps: &[Segment]| {
+        let at = steps[0]
+            .span
+            .time
+            .start
+            .saturating_sub(explanation.frame.start);
+        let [part, thread, name] = match steps {
+            [step] => {
+                let (thread, name) = place(trace, step);
+                [Some(step.part.label()), thread, name].map(|text| text.unwrap_or_default().into())
+            }
+            _ => [
+                format!("{} short steps", steps.len()),
+                String::new(),
+                String::new(),
+            ],
+        };
+        [
+            time(at),
+            time(steps.iter().map(length).sum()),
+            part,
+            thread,
+            name,
+        ]
+    };
+    let both_short = |a: &Segment, b: &Segment| length(a).max(length(b)) < least;
+    explanation.path.chunk_by(both_short).map(row).collect()
+}
+
 fn report(trace: &Trace, explanation: &Explanation, with_path: bool) -> Report {
     let mut report = Report::default();
     report.heading(&explanation.headline);
     for cause in &explanation.causes {
         let title = format!("+{}  {}", time(cause.time), cause.kind);
-        report.lines([
-            title,
-            format!("  {}", cause.sentence),
-            format!("  {}", cause.remedy),
-        ]);
+        report.lines(
+            [title]
+                .into_iter()
+                .chain(cause.lines().map(|line| format!("  {line}"))),
+        );
     }
     report.lines(
         explanation
@@ -68,19 +129,6 @@ fn report(trace: &Trace, explanation: &Explanation, with_path: bool) -> Report {
             .chain(explanation.cores_sentence())
             .chain(explanation.between_sentence.clone()),
     );
-    let step = |segment: &Segment| {
-        let (thread, name) = place(trace, segment);
-        let span = &segment.span.time;
-        let [thread, name] = [thread, name].map(|text| text.unwrap_or_default().to_owned());
-        let at = span.start.saturating_sub(explanation.frame.start);
-        [
-            time(at),
-            time(span.end - span.start),
-            segment.part.label().to_owned(),
-            thread,
-            name,
-        ]
-    };
     let columns = [
         Number("at"),
         Number("for"),
@@ -90,10 +138,16 @@ fn report(trace: &Trace, explanation: &Explanation, with_path: bool) -> Report {
     ];
     report.table(
         columns,
-        explanation.path.iter().filter(|_| with_path).map(step),
+        with_path
+            .then(|| path_rows(trace, explanation))
+            .unwrap_or_default(),
     );
     report.lines(explanation.notes.iter().cloned());
-    report.lines(explanation.logs.iter().map(|log| logs::line(trace, log)));
+    let lines = explanation
+        .chief_logs()
+        .into_iter()
+        .map(|log| logs::line(trace, log));
+    report.lines(lines.chain(explanation.more_logs_sentence()));
     report
 }
 
@@ -162,11 +216,33 @@ fn as_json(trace: &Trace, explanation: &Explanation, with_path: bool) -> Value {
 }
 
 pub fn cause_json(cause: &Cause) -> Value {
-    json!({
+    let mut value = json!({
         "kind": cause.kind.key(),
         "job": cause.job,
         "ns": cause.time,
         "text": cause.sentence,
         "remedy": cause.remedy,
+    });
+    let is_known = |fact: &Value| ![Value::Null, json!(false), json!([])].contains(fact);
+    if let Value::Object(facts) = json!(cause.evidence) {
+        for (key, fact) in facts.into_iter().filter(|(_, fact)| is_known(fact)) {
+            value[key] = fact;
+        }
+    }
+    if let Some(sentence) = &cause.stack_sentence {
+        value["text"] = json!(format!("{} {sentence}", cause.sentence));
+        value["stack"] = cause.stack.iter().map(call_json).collect();
+    }
+    value
+}
+
+fn call_json(call: &Call) -> Value {
+    json!({
+        "function": call.function,
+        "file": call.file,
+        "line": call.line,
+        "module": call.module,
+        "offset": call.offset,
+        "own": call.own,
     })
 }

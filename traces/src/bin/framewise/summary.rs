@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use framewise_trace::analysis::report::Column::{Number, Text};
 use framewise_trace::analysis::report::{Report, counted, quantity};
 use framewise_trace::analysis::{
-    Finding, FrameRate, JobStats, Metric, MetricKind, Stats, Summary, Trace, TraceFile,
+    Finding, FrameRate, JobStats, Metric, MetricKind, Stats, Summary, Trace, TraceFile, Trend,
 };
 use framewise_trace::format::{Gap, Nanos, Priority, Unit};
 use serde_json::{Value, json};
@@ -141,6 +141,13 @@ fn report(trace: &Trace, summary: &Summary, all: bool) -> Report {
     }
     let unexplained = (!summary.unexplained.is_empty()).then(|| frame_list(&summary.unexplained));
     report.lines(unexplained.map(|frames| format!("Late, with no cause found: {frames}")));
+    if !summary.trends.is_empty() {
+        report.heading("Trends");
+        for trend in summary.trends.iter().take(most(MOST_FINDINGS)) {
+            report.lines([trend.sentence.clone(), format!("  {}", trend.remedy)]);
+        }
+        report.lines(more(summary.trends.len(), most(MOST_FINDINGS), "trend"));
+    }
     report
 }
 
@@ -355,7 +362,20 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
         "metrics": trace.metrics().all().iter().filter_map(metric).collect::<Value>(),
         "late_by_cause": summary.late_by_cause.iter().map(finding).collect::<Value>(),
         "unexplained": summary.unexplained,
+        "trends": summary.trends.iter().map(trend_json).collect::<Value>(),
         "warnings": outside.into_iter().chain(summary.warnings.iter().map(finding)).collect::<Value>(),
+    })
+}
+
+fn trend_json(trend: &Trend) -> Value {
+    json!({
+        "job": trend.job,
+        "unit": unit_key(trend.unit),
+        "from": trend.from,
+        "to": trend.to,
+        "frames": trend.frames,
+        "text": trend.sentence,
+        "remedy": trend.remedy,
     })
 }
 

@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 
-use crate::analysis::Lane;
-use crate::analysis::model::{Shape, overlap, scale};
+use super::{Lane, Shape, overlap, scale};
 use crate::format::{Nanos, Usage};
 
 /// Less time than this, off the core or in all, is not looked into.
-pub(super) const NOTICEABLE: Nanos = 50_000;
+pub(crate) const NOTICEABLE: Nanos = 50_000;
 
 /// About as long as an OS keeps a ready thread waiting at one go.
 const TIME_SLICE: Nanos = 4_000_000;
 
 /// The part of some time that a thread did not spend computing, or may not have.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct OffCore {
+pub(crate) struct OffCore {
     pub asleep: Nanos,
+    /// How often it fell asleep.
+    pub sleeps: u64,
     pub preempted: Nanos,
     /// Asleep or preempted: the platform counts no context switches.
     pub either: Nanos,
@@ -24,7 +25,7 @@ pub(super) struct OffCore {
 }
 
 /// For a time in which the thread had no recorded reason to leave its core.
-pub(super) fn off_core(lane: Lane<'_>, time: Range<Nanos>) -> OffCore {
+pub(crate) fn off_core(lane: Lane<'_>, time: Range<Nanos>) -> OffCore {
     let mut off = OffCore::default();
     if time.end - time.start < NOTICEABLE {
         return off;
@@ -49,18 +50,26 @@ impl OffCore {
         let (slept, sleeps) = recorded_sleep(lane, before.time..after.time);
         let awake = elapsed.saturating_sub(slept).max(shared).max(1);
         let off = scale(missing.saturating_sub(slept), shared, awake).min(shared);
+        let measured = lane.trace().measures.of(lane.thread());
+        let mut work = measured.kernel.during(&(before.time..after.time));
+        let queued = work.find(|(time, _)| *time == (before.time..after.time));
+        let queued = queued.and_then(|(_, work)| work.queued);
         let (Some(before), Some(after)) = (before.switches, after.switches) else {
             return self.either += off;
         };
         let voluntary = (after.voluntary.saturating_sub(before.voluntary)).saturating_sub(sleeps);
         let forced = after.involuntary.saturating_sub(before.involuntary);
-        // With no switch at all, a hypervisor took the core. With both kinds, a sleep may be of any
-        // length, and a preemption is mostly a time slice or less.
-        let preempted = match voluntary {
-            0 => off,
-            _ => scale(off, forced, forced.saturating_add(voluntary))
+        // With no switch at all, a hypervisor took the core. With both kinds and no count of the
+        // queueing, a sleep may be of any length, and a preemption is mostly a time slice or less.
+        let preempted = match (voluntary, queued) {
+            (0, _) => off,
+            (_, Some(queued)) => scale(queued, shared, awake).min(off),
+            (_, None) => scale(off, forced, forced.saturating_add(voluntary))
                 .min(forced.saturating_mul(TIME_SLICE)),
         };
+        // Rounded, so that one sleep between samples a little wider than the time still counts.
+        let sleeps = scale(voluntary.saturating_mul(2), shared, awake).div_ceil(2);
+        self.sleeps = self.sleeps.saturating_add(sleeps);
         self.preempted += preempted;
         self.asleep += off - preempted;
     }
