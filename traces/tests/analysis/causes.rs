@@ -328,7 +328,7 @@ fn jobs_that_push_each_other_off_the_cores_are_blamed_themselves() {
     };
     assert_eq!(causes(1), [(MoreWork, 25), (Preempted, 1)]);
     // They left two cores free, so something else had those. The growth still comes first.
-    assert_eq!(causes(3), [(MoreWork, 9), (Preempted, 18)]);
+    assert_eq!(causes(3), [(MoreWork, 8), (Preempted, 18)]);
 }
 
 #[test]

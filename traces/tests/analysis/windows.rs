@@ -241,3 +241,15 @@ fn frames_are_found_also_where_their_numbers_start_again() {
     let indices = Vec::from_iter(found.unwrap().frames().iter().map(|f| f.index.0));
     assert_eq!(indices, [7, 407, 807]);
 }
+
+#[test]
+fn a_trend_is_of_the_whole_run_and_not_of_a_window() {
+    let run = crate::mechanisms::long_run(|frame| 1000 + 50 * frame, |frame| 100 + frame);
+    let Both { whole, file, _kept } = both(&streamed(run.events));
+    let (whole, file) = (&whole, file.with_window_bytes(2000));
+    let file_survey = file.survey(&Selection::default()).unwrap();
+    assert_eq!((file_survey.items().count(), whole.trends().len()), (0, 2));
+    assert_same(whole, &file_survey, Trace::summary);
+    let last = |trace: &Trace| trace.causes(trace.frames().last().unwrap())[0].sentence.clone();
+    assert_same(whole, &file_survey, last);
+}

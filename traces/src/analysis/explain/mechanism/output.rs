@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::study::Study;
 use super::{Cause, CauseKind, Evidence, Mechanism, accounts_for};
+use crate::analysis::model::scale;
 use crate::analysis::report::counted;
 use crate::format::{Detail, Level, Log, Nanos};
 
@@ -91,13 +92,15 @@ fn has_lost_lines(study: &Study<'_>) -> bool {
 pub(super) fn logging(study: &Study<'_>) -> Option<Mechanism> {
     let extra = &study.extra;
     (extra.lines >= FEWEST_LINES).then_some(())?;
-    let is_written = extra.calls >= extra.lines / 2;
-    let awake = study.growth().saturating_sub(extra.asleep);
-    // The time until the last line went on lines too, if the earlier ones were overwritten.
-    let cost = match is_written {
-        true => extra.lines.saturating_mul(WRITTEN_LINE_COST),
-        false if has_lost_lines(study) => awake,
-        false => extra.lines.saturating_mul(LINE_COST).min(awake),
+    let is_written = extra.calls >= extra.lines / 2 && extra.written >= extra.lines;
+    let most = if is_written { WRITTEN_LINE_COST } else { LINE_COST };
+    // A line took no longer than the time since the one before.
+    let times: Vec<_> = study.scene.logs().map(|log| log.time).collect();
+    let gaps = times.array_windows().map(|[a, b]| b.saturating_sub(*a).min(most));
+    let cost = match has_lost_lines(study) {
+        // A whole ring of them was written, and how many more is not known.
+        true => study.growth().saturating_sub(extra.asleep),
+        false => scale(gaps.sum(), extra.lines, study.now.lines),
     };
     accounts_for(cost, study.growth()).then(|| {
         let each = if is_written {
