@@ -74,6 +74,8 @@ pub use api::data::{
     Access, Lend, Lent, LocalAccess, NoData, Read, ReadOnly, Shared, Write, WriteLocal,
 };
 pub use api::deferred::Deferred;
+#[doc(hidden)]
+pub use api::foreign;
 #[cfg(feature = "futures")]
 pub use api::future::Completion;
 pub use api::handle::JobHandle;

@@ -4,6 +4,7 @@ pub(crate) mod builder;
 pub(crate) mod current;
 pub(crate) mod data;
 pub(crate) mod deferred;
+pub mod foreign;
 #[cfg(feature = "futures")]
 pub(crate) mod future;
 pub(crate) mod handle;

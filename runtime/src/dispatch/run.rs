@@ -133,7 +133,8 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
     let state = item.state;
     let timed = state.has(Flags::PARALLEL) && matches!(slot.batches.cut(), Cut::Timed(_));
     let mut start = 0;
-    let log = cx.local.log.as_deref();
+    // A job with no name only brings the thread to work that records itself.
+    let log = cx.local.log.as_deref().filter(|_| slot.site().is_some());
     if let Some(log) = log {
         let now = match cx.local.time_is_fresh.take() {
             true => log.latest(),
@@ -201,7 +202,7 @@ fn describe_item(cx: Cx<'_>, slot: &Slot, item: &Item) -> ItemStart {
 
 /// Counts an item in the seat's debt. Returns the seat, and its debt before.
 #[inline(always)]
-pub(super) fn charge_seat(cx: Cx<'_>, tier: Tier) -> (Option<u16>, u8) {
+pub(crate) fn charge_seat(cx: Cx<'_>, tier: Tier) -> (Option<u16>, u8) {
     cx.seat()
         .as_ref()
         .map_or((None, 0), |seat| (Some(seat.index()), seat.charge(tier)))

@@ -2,6 +2,7 @@
 
 mod cancel;
 mod checkpoint;
+pub(crate) mod foreign;
 #[cfg(feature = "futures")]
 mod futures;
 mod in_turn;

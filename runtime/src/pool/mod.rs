@@ -67,6 +67,8 @@ pub(crate) struct Pool {
     sleepers: Sleepers,
     /// The workers that are looking for an item, or have been woken to.
     searching: CachePadded<AtomicI32>,
+    /// The threads that are waking another. It orders nothing, so loom need not see it.
+    waking: CachePadded<std::sync::atomic::AtomicU32>,
     /// The workers that may spin at once.
     spinners: i32,
     continuers: Continuers,
@@ -97,6 +99,7 @@ impl Pool {
             seats: Seats::new(workers, helper_seats, idle_workers),
             sleepers: Sleepers::new(all_threads),
             searching: CachePadded::default(),
+            waking: CachePadded::default(),
             spinners: (workers.min(cores) / 2).max(1) as i32,
             continuers: Continuers::new(all_threads),
             background: BackgroundLimits::new(workers, max_threads),

@@ -36,6 +36,13 @@ impl Interest {
 }
 
 impl Pool {
+    /// Whether a worker may be about to begin a frame job. One that has taken a job wakes the next
+    /// before it begins, and the OS often pauses it there. Relaxed: the answer is stale at once anyway.
+    pub(crate) fn has_idle_worker(&self) -> bool {
+        let is_searching = self.searching.load(Relaxed) > 0 || self.waking.load(Relaxed) > 0;
+        self.has_workers() && (is_searching || self.vacancies(SeatKind::Worker) > 0)
+    }
+
     /// Sees to it that `wanted` threads are looking for items of `tier`, if that many can.
     #[inline(always)]
     pub(crate) fn wake_for(&self, tier: Tier, wanted: i32) {
@@ -151,7 +158,10 @@ impl Pool {
                 if interests == Interests::of(Interest::Spare) {
                     self.start_searching();
                 }
+                // Relaxed: see `has_idle_worker`.
+                self.waking.fetch_add(1, Relaxed);
                 self.sleepers.unpark(index);
+                self.waking.fetch_sub(1, Relaxed);
             }
         }
         true

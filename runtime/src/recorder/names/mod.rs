@@ -33,6 +33,11 @@ impl Recorder {
     pub(crate) fn site(&self, name: Name, at: &Location<'_>) -> &'static Site {
         self.0.site(name, at)
     }
+
+    /// A site for text that is not a literal. It is slow, so keep the result.
+    pub(crate) fn site_described(&self, name: &str, file: &str, line: u32) -> &'static Site {
+        self.0.site_described(name, file, line)
+    }
 }
 
 impl Shared {
