@@ -20,6 +20,8 @@ pub mod export;
 mod folder;
 mod follow;
 mod last_moment;
+#[doc(hidden)]
+pub mod import;
 mod metrics;
 mod model;
 pub mod report;

@@ -42,6 +42,8 @@ pub use measures::{
 };
 pub use reader::Reader;
 pub use tail::Tail;
+#[cfg(feature = "analysis")]
+pub(crate) use writer::write_in_order;
 pub use writer::{Writer, write_trace};
 
 /// The format version that this crate writes, and the newest that it reads.

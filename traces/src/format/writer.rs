@@ -1,5 +1,6 @@
 //! Writes events as a file.
 
+use std::borrow::Borrow;
 use std::io::{self, Write};
 use std::{fmt, mem};
 
@@ -25,10 +26,19 @@ pub fn write_trace<W: Write>(out: W, header: &Header, events: &[Event]) -> io::R
     let start = |event: &Event| period(event).map(|(start, _)| start);
     let mut ordered: Vec<_> = events.iter().map(|event| (start(event), event)).collect();
     ordered.sort_by_key(|&(start, _)| start);
+    write_in_order(out, header, ordered.into_iter().map(|(_, event)| event))
+}
+
+/// As [`write_trace`], for events that come by their starts, after those that have none.
+pub(crate) fn write_in_order<W: Write>(
+    out: W,
+    header: &Header,
+    events: impl Iterator<Item: Borrow<Event>>,
+) -> io::Result<W> {
     let mut writer = Writer::new(out, header)?;
-    for (start, event) in ordered {
-        writer.settled = start.unwrap_or(0);
-        writer.write(event)?;
+    for event in events {
+        writer.settled = period(event.borrow()).map_or(0, |(start, _)| start);
+        writer.write(event.borrow())?;
     }
     writer.finish()
 }

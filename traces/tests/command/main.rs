@@ -7,6 +7,7 @@ mod felt;
 mod files;
 mod folders;
 mod game;
+mod import;
 mod ranges;
 mod reading;
 mod samples;

@@ -135,7 +135,7 @@ impl Explanation {
             false => format!("more cores could at best bring it down to {span}"),
         };
         let sentence = format!("Its work is {work} and its span {span}, so {verdict}.");
-        (!self.path.is_empty()).then_some(sentence)
+        (self.work > 0 || self.span > 0).then_some(sentence)
     }
 }
 
@@ -199,9 +199,13 @@ impl Trace {
             explanation.causes = comparison.causes(blamed);
             explanation.path = path;
             explanation.path.reverse();
+            explanation.notes = comparison.notes();
+            if self.is_imported() {
+                // Both rest on knowing what depends on what.
+                return;
+            }
             explanation.work = profile.work;
             explanation.span = (profile.span).saturating_sub(slack.map_or(0, |slack| slack.time));
-            explanation.notes = comparison.notes();
         });
         if analysed.is_none() {
             explanation.notes.push(String::from(match frame.cut {
@@ -303,7 +307,14 @@ impl<'t> Comparison<'t> {
                     .into(),
             );
         }
-        if self.trace.lanes().all(|lane| lane.usage().is_empty()) {
+        if self.trace.is_imported() {
+            notes.push(
+                "The trace was imported, so it has spans but no dependencies, queues or processor \
+                 times. It cannot show which thread waited for which, or tell computing from \
+                 sleeping or from being preempted."
+                    .into(),
+            );
+        } else if self.trace.lanes().all(|lane| lane.usage().is_empty()) {
             notes.push(
                 "The trace has no processor times, so computing cannot be told from sleeping or \
                  from being preempted."

@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::{frame_number, priority, released_by, source};
 use crate::analysis::report::write_json;
-use crate::analysis::{Entry, Lane, Trace};
-use crate::format::{Item, MarkKind, Nanos, SpanKind};
+use crate::analysis::{Entry, FrameInfo, Lane, Trace};
+use crate::format::{Item, Lost, MarkKind, Nanos, SpanKind};
+
+/// By this the importer knows that the rest of a file is ours.
+pub(crate) const PROCESS_NAME: &str = "Framewise";
 
 /// Writes Chrome trace JSON: a track for each thread, with arrows from each job to those that it
 /// released, and the frames, timers, counters and log lines.
@@ -24,7 +28,7 @@ pub fn chrome(trace: &Trace, out: impl Write) -> io::Result<()> {
         .write_all(b"{\"displayTimeUnit\":\"ns\",\"otherData\":")?;
     write_json(&mut export.out, trace.keys())?;
     export.out.write_all(b",\"traceEvents\":[\n")?;
-    let process = Event::new("M", "", "process_name", 0).args(json!({ "name": "Framewise" }));
+    let process = Event::new("M", "", "process_name", 0).args(json!({ "name": PROCESS_NAME }));
     write_json(&mut export.out, &process)?;
     export.frames()?;
     trace.lanes().try_for_each(|lane| export.lane(lane))?;
@@ -166,7 +170,11 @@ impl<'t, W: Write> Export<'t, W> {
     }
 
     fn frames(&mut self) -> io::Result<()> {
+        let mut before: Option<&FrameInfo> = None;
         for frame in self.trace.frames() {
+            let paused = |before: &FrameInfo| {
+                before.interval.is_none() && before.index.0.checked_add(1) == Some(frame.index.0)
+            };
             let args = json!({
                 "frame": frame.number,
                 "phase": frame.phase.map(|phase| self.trace.name(phase)),
@@ -174,6 +182,7 @@ impl<'t, W: Write> Export<'t, W> {
                 "late": frame.late,
                 "cut": frame.cut,
                 "open": frame.open,
+                "after_pause": before.replace(frame).is_some_and(paused),
             });
             self.free_span(
                 Event::new("b", "frame", "frame", frame.start),
@@ -216,9 +225,26 @@ impl<'t, W: Write> Export<'t, W> {
             last_debt = debt;
         }
         for timer in lane.timers() {
-            let cat = if timer.external { "external" } else { "timer" };
+            let cat = match (timer.pacing, timer.external) {
+                (true, _) => "pacing",
+                (_, true) => "external",
+                _ => "timer",
+            };
             let begin = Event::new("b", cat, trace.name(timer.site), timer.start).on(lane);
             self.free_span(begin, timer.end, json!({ "thread": lane.name() }))?;
+        }
+        let cuts = |lost: &&Lost| {
+            let holds = |hole: &Range<Nanos>| hole.start <= lost.from && lost.to <= hole.end;
+            lost.thread == Some(lane.thread()) && trace.holes().iter().any(holds)
+        };
+        for lost in trace.lost().iter().filter(cuts) {
+            let args =
+                json!({ "lost_events": lost.count, "for_ns": lost.to.saturating_sub(lost.from) });
+            self.put(
+                Event::new("i", "lost", "events lost", lost.from)
+                    .on(lane)
+                    .args(args),
+            )?;
         }
         for mark in lane.marks() {
             let (name, site) = match mark.kind {

@@ -3,6 +3,7 @@
 mod chrome;
 mod table;
 
+pub(crate) use chrome::PROCESS_NAME;
 pub use chrome::chrome;
 pub use table::{frames_csv, items_csv};
 

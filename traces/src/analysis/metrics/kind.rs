@@ -60,6 +60,15 @@ impl MetricKind {
         }
     }
 
+    /// Whether only a scheduler can know it.
+    pub(crate) fn needs_jobs(self) -> bool {
+        use MetricKind::{Counter, ExternalWait, FrameInterval, FrameTime, Timer};
+        !matches!(
+            self,
+            FrameTime | FrameInterval | Timer | ExternalWait | Counter
+        )
+    }
+
     /// What its values count. A counter may have another unit.
     pub(crate) fn unit(self) -> Unit {
         match self {

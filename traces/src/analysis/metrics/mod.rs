@@ -108,6 +108,10 @@ impl Metrics {
                 });
             metric.whole = Arc::clone(whole);
             metric.is_patchy = whole.len() < whole_frames;
+            if metric.kind.needs_jobs() && trace.is_imported() {
+                // It has no value, rather than zero.
+                metric.whole = Arc::default();
+            }
         }
         list.sort_by(|a, b| (a.kind, &a.subject).cmp(&(b.kind, &b.subject)));
         Metrics { list }

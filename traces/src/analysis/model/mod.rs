@@ -49,6 +49,9 @@ use crate::format::{
 use measures::Measures;
 use names::Names;
 
+/// The key that names the format that a trace was imported from.
+pub(crate) const IMPORTED_FROM: &str = "framewise import";
+
 /// A recording, held in about 64 bytes an item and sorted for lookup. It is `Send + Sync`.
 ///
 /// Any events make a trace. An end before its start is moved to the start, an entry that outlasts
@@ -114,6 +117,11 @@ impl Trace {
     /// The engine's own keys, such as the build and the map.
     pub fn keys(&self) -> &BTreeMap<String, String> {
         &self.keys
+    }
+
+    /// Whether it came from another engine's file, and so says nothing of jobs and the scheduler.
+    pub fn is_imported(&self) -> bool {
+        self.keys.contains_key(IMPORTED_FROM)
     }
 
     /// From its earliest event to its latest.

@@ -8,6 +8,7 @@ mod explain;
 mod export;
 mod folder;
 mod frames;
+mod import;
 mod input;
 mod logs;
 mod output;
@@ -43,6 +44,8 @@ enum Command {
     Diff(diff::Args),
     /// Converts a trace for Perfetto or a spreadsheet, on standard output
     Export(export::Args),
+    /// Makes a trace of another engine's file in Chrome's format
+    Import(import::Args),
     /// Writes a range of frames, or the late ones with their neighbours, as a trace of its own
     Trim(trim::Args),
 }
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),
+        Command::Import(args) => import::run(args),
         Command::Trim(args) => trim::run(args),
     };
     ExitCode::from(match result {

@@ -198,9 +198,12 @@ fn facts(trace: &Trace, summary: &Summary) -> Vec<String> {
         format!("Frame rate: {mean:.1} fps, with a 1% low of {low:.1} fps")
     });
     let mut lines = Vec::from_iter(rate);
-    lines.push(format!(
-        "Items: {items}, with {steals} stolen and {share_takes} taken as the fairness share"
-    ));
+    lines.push(match trace.is_imported() {
+        true => "Imported, so jobs, queues and the machine are not known".to_owned(),
+        false => format!(
+            "Items: {items}, with {steals} stolen and {share_takes} taken as the fairness share"
+        ),
+    });
     if *lost_events > 0 && *cut_frames == 0 {
         lines.push(format!("Lost events: {lost_events}, which cut no frame"));
     } else if *cut_frames > 0 {
@@ -212,7 +215,7 @@ fn facts(trace: &Trace, summary: &Summary) -> Vec<String> {
     if !trace.damage().is_none() {
         lines.push(format!("Damage: {}", trace.damage()));
     }
-    if !trace.damage().lost_header {
+    if !trace.damage().lost_header && !trace.is_imported() {
         let machine = [
             started(trace),
             Some(hardware.cpu.clone()),
@@ -342,6 +345,7 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
         })
     });
     let rate = FrameRate::of(trace.frames());
+    let known = |count| (!trace.is_imported()).then_some(count);
     json!({
         "frames": summary.frames,
         "fps": rate.map(|rate| rate.mean),
@@ -349,9 +353,9 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
         "late_frames": summary.late_frames,
         "cut_frames": summary.cut_frames,
         "duration_ns": length(trace),
-        "items": summary.items,
-        "steals": summary.steals,
-        "fairness_takes": summary.share_takes,
+        "items": known(summary.items),
+        "steals": known(summary.steals),
+        "fairness_takes": known(summary.share_takes),
         "lost_events": summary.lost_events,
         "damage": damage_json(trace),
         "started": started(trace),
