@@ -67,7 +67,8 @@ fn a_wait_for_a_lock_names_it_its_holder_and_both_places() {
 fn a_slow_element_is_recorded_by_its_index_in_a_loop_and_in_a_reduction() {
     const SLOW: usize = 137;
     // Each is long enough to be timed alone. Any may also be preempted, and so be recorded too.
-    let element = |index| thread::sleep(Duration::from_micros(if index == SLOW { 2000 } else { 10 }));
+    let element =
+        |index| thread::sleep(Duration::from_micros(if index == SLOW { 2000 } else { 10 }));
     for workers in [0, 2] {
         let found = |run: &dyn Fn(&framewise::Spawner)| {
             let jobs = scheduler(workers);
@@ -76,9 +77,18 @@ fn a_slow_element_is_recorded_by_its_index_in_a_loop_and_in_a_reduction() {
             let mut ranges = slow.map(|slow| slow.first..slow.first + slow.count);
             ranges.find(|range| range.contains(&(SLOW as u64)))
         };
-        assert_eq!(found(&|jobs| jobs.job("each").for_each(0..200, element)), Some(137..138));
-        assert_eq!(found(&|jobs| jobs.job("fixed").batch(50).for_each(0..200, element)), Some(137..138));
-        let reduce = |jobs: &framewise::Spawner| jobs.job("sum").reduce(0..200, || (), |(), index| element(index), |(), ()| ());
+        assert_eq!(
+            found(&|jobs| jobs.job("each").for_each(0..200, element)),
+            Some(137..138)
+        );
+        assert_eq!(
+            found(&|jobs| jobs.job("fixed").batch(50).for_each(0..200, element)),
+            Some(137..138)
+        );
+        let reduce = |jobs: &framewise::Spawner| {
+            jobs.job("sum")
+                .reduce(0..200, || (), |(), index| element(index), |(), ()| ())
+        };
         assert_eq!(found(&reduce), Some(136..140), "its parts are of four");
     }
 }

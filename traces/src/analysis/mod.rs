@@ -19,9 +19,9 @@ mod explain;
 pub mod export;
 mod folder;
 mod follow;
-mod last_moment;
 #[doc(hidden)]
 pub mod import;
+mod last_moment;
 mod metrics;
 mod model;
 pub mod report;

@@ -250,6 +250,10 @@ fn a_trend_is_of_the_whole_run_and_not_of_a_window() {
     let file_survey = file.survey(&Selection::default()).unwrap();
     assert_eq!((file_survey.items().count(), whole.trends().len()), (0, 2));
     assert_same(whole, &file_survey, Trace::summary);
-    let last = |trace: &Trace| trace.causes(trace.frames().last().unwrap())[0].sentence.clone();
+    let last = |trace: &Trace| {
+        trace.causes(trace.frames().last().unwrap())[0]
+            .sentence
+            .clone()
+    };
     assert_same(whole, &file_survey, last);
 }

@@ -147,11 +147,19 @@ fn explain_is_brief_about_a_flood_and_says_if_a_cut_frame_was_worse() {
     events.push(lost_before(105));
     let folder = Folder::with(&events);
     let text = folder.run("explain run.fwtrace --path").text(0);
-    assert!(text.lines().count() < 40 && text.contains("490 more log lines"), "{text}");
-    assert!(text.contains("Frame 130 took") && text.contains("Frame 103 was worse"), "{text}");
+    assert!(
+        text.lines().count() < 40 && text.contains("490 more log lines"),
+        "{text}"
+    );
+    assert!(
+        text.contains("Frame 130 took") && text.contains("Frame 103 was worse"),
+        "{text}"
+    );
     let json = folder.run("explain run.fwtrace --json").json(0);
     assert_eq!(json["logs"].as_array().unwrap().len(), 500);
-    folder.run("explain run.fwtrace --symbols missing").assert_refused("missing");
+    folder
+        .run("explain run.fwtrace --symbols missing")
+        .assert_refused("missing");
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::off_core::{NOTICEABLE, off_core};
 use crate::analysis::model::Shape;
+use crate::analysis::model::off_core::{NOTICEABLE, off_core};
 use crate::analysis::{Entry, Lane};
 use crate::format::{Nanos, ThreadRole};
 

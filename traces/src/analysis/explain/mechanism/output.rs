@@ -93,10 +93,16 @@ pub(super) fn logging(study: &Study<'_>) -> Option<Mechanism> {
     let extra = &study.extra;
     (extra.lines >= FEWEST_LINES).then_some(())?;
     let is_written = extra.calls >= extra.lines / 2 && extra.written >= extra.lines;
-    let most = if is_written { WRITTEN_LINE_COST } else { LINE_COST };
+    let most = if is_written {
+        WRITTEN_LINE_COST
+    } else {
+        LINE_COST
+    };
     // A line took no longer than the time since the one before.
     let times: Vec<_> = study.scene.logs().map(|log| log.time).collect();
-    let gaps = times.array_windows().map(|[a, b]| b.saturating_sub(*a).min(most));
+    let gaps = times
+        .array_windows()
+        .map(|[a, b]| b.saturating_sub(*a).min(most));
     let cost = match has_lost_lines(study) {
         // A whole ring of them was written, and how many more is not known.
         true => study.growth().saturating_sub(extra.asleep),
