@@ -104,7 +104,7 @@ pub(crate) fn wait_for_seat(cx: Cx<'_>, line: Line) {
 }
 
 /// Steps aside for a call that may sleep. Returns what to pass to `unblock`.
-fn block(cx: Cx<'_>, absence: Absence) -> Option<Line> {
+pub(crate) fn block(cx: Cx<'_>, absence: Absence) -> Option<Line> {
     let line = line(cx);
     match line {
         Some(line) => {
@@ -116,7 +116,7 @@ fn block(cx: Cx<'_>, absence: Absence) -> Option<Line> {
     line
 }
 
-fn unblock(cx: Cx<'_>, line: Option<Line>) {
+pub(crate) fn unblock(cx: Cx<'_>, line: Option<Line>) {
     match line {
         Some(line) => wait_for_seat(cx, line),
         None => _ = cx.try_sit(),

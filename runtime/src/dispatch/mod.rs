@@ -9,8 +9,8 @@ mod slow_steal;
 mod take;
 
 pub(crate) use aside::{
-    away_from_others, blocking, come_back, hand_over, leave_scheduler, line, seated, step_aside,
-    vacate, wait_for_seat,
+    away_from_others, block, blocking, come_back, hand_over, leave_scheduler, line, seated,
+    step_aside, unblock, vacate, wait_for_seat,
 };
 pub(crate) use claim::{Item, claim_job};
 pub(crate) use mail::{ALL_MAIL, take_mail};

@@ -10,6 +10,7 @@ use crate::jobs::body::Once;
 use crate::jobs::key::Key;
 use crate::jobs::route::Route;
 use crate::jobs::state::Tier;
+use crate::pool::overseer::Absence;
 use crate::recorder::{ItemStart, Releaser, Site};
 use crate::unwind::OnExit;
 
@@ -127,7 +128,7 @@ pub(crate) fn wait(cx: Cx<'_>, call: WaitCall, f: impl FnOnce() -> Option<JobId>
 pub(crate) fn park(cx: Cx<'_>, aside: bool, f: impl FnOnce()) {
     cx.with_top(|top| {
         let top = top.filter(|top| aside && !top.blocked.replace(true));
-        let line = top.and_then(|_| dispatch::block(cx));
+        let line = top.and_then(|_| dispatch::block(cx, Absence::OpenEnded));
         cx.begin_span(SpanKind::Park);
         let _resume = OnExit(|| {
             cx.end_span(None);

@@ -20,4 +20,6 @@ pub(crate) use needs::needs_own_stack;
 pub(crate) use park::{while_shutting_down, while_unwinding};
 pub(crate) use progress::Standstill;
 pub(crate) use taker::{TakerSleep, help, sleep_as_taker};
-pub(crate) use target::{Stuck, for_job, until};
+#[cfg(feature = "futures")]
+pub(crate) use target::Stuck;
+pub(crate) use target::{for_job, until};

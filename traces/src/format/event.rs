@@ -87,6 +87,16 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether it had not ended when the trace did.
+    pub fn is_open(&self) -> bool {
+        match self {
+            Event::Frame(frame) => frame.end.is_none(),
+            Event::Item(item) => item.end.is_none(),
+            Event::Span(span) => span.end.is_none(),
+            _ => false,
+        }
+    }
+
     /// When it began and ended; for one that is still open, when it began. It is `None` for what
     /// describes the trace rather than a stretch of it, such as a name or a loss.
     pub fn period(&self) -> Option<(Nanos, Nanos)> {

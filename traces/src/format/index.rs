@@ -235,18 +235,6 @@ impl<R: Read + Seek> Reader<R> {
     }
 }
 
-impl Event {
-    /// Whether it had not ended when the trace did.
-    pub fn is_open(&self) -> bool {
-        match self {
-            Event::Frame(frame) => frame.end.is_none(),
-            Event::Item(item) => item.end.is_none(),
-            Event::Span(span) => span.end.is_none(),
-            _ => false,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
