@@ -5,7 +5,7 @@ use framewise_trace::format::MarkKind;
 use crate::context::Cx;
 use crate::jobs::key::Key;
 use crate::jobs::route::Route;
-use crate::jobs::state::{Flags, Phase, State, Tier};
+use crate::jobs::state::{Flags, Phase, Tier};
 use crate::{dispatch, graph};
 
 pub(crate) fn cancel(cx: Cx<'_>, key: Key) {
@@ -46,8 +46,7 @@ pub(crate) fn cancel_for_shutdown(cx: Cx<'_>) {
 /// unfinished. Nothing may ever wake the first kind, and the second may yield for ever (F4).
 pub(super) fn cancel_futures(cx: Cx<'_>) {
     cx.core.set_shutting_down(true);
-    let is_asleep = |state: State| state.is(Phase::Unset) && !state.has(Flags::BODILESS);
-    for (key, _) in cx.core.slots.in_flight().filter(|job| is_asleep(job.1)) {
+    for (key, _) in cx.core.slots.in_flight().filter(|job| job.1.is_asleep()) {
         cancel(cx, key);
     }
 }

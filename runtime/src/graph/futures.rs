@@ -5,7 +5,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::fail::{fail, name_of};
 use super::ready::{count_ready, offer_again};
+use crate::JobError;
 use crate::context::Cx;
 use crate::jobs::key::Key;
 use crate::jobs::slot::Slot;
@@ -26,8 +28,8 @@ pub(crate) fn suspend(cx: Cx<'_>, slot: &Slot, key: Key, at: Ticks) {
     }
     // Either a shutdown finds the future asleep, or this sees the shutdown.
     handshake_after_rmw();
-    if cx.core.is_shutting_down() && slot.cancel(key) {
-        wake(cx, key);
+    if cx.core.is_shutting_down() {
+        cancel_future(cx, key);
     }
 }
 
@@ -36,6 +38,26 @@ pub(crate) fn wake(cx: Cx<'_>, key: Key) {
     if cx.core.slots.get(key.index()).wake(key) {
         requeue(cx, key, (cx.recorded_time(), waker(cx)), cx.is_in_job());
     }
+}
+
+/// Has `key`'s future dropped, by whichever thread next takes it, instead of polled.
+pub(crate) fn cancel_future(cx: Cx<'_>, key: Key) {
+    if cx.core.slots.get(key.index()).cancel(key) {
+        wake(cx, key);
+    }
+}
+
+/// Fails a future that is asleep for good, so that its scope panics. Returns false if it was awake.
+pub(crate) fn abandon_future(cx: Cx<'_>, key: Key) -> bool {
+    let was_asleep = cx.core.slots.get(key.index()).wake(key);
+    if was_asleep {
+        let job = name_of(cx, key);
+        let error = JobError::Deadlock { job };
+        fail(cx, key, error.clone(), Some(Box::new(error.to_string())));
+        cancel_future(cx, key);
+        requeue(cx, key, (cx.recorded_time(), cx.as_releaser()), true);
+    }
+    was_asleep
 }
 
 /// What the trace gives as the reason for a wake.

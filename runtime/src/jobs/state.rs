@@ -162,6 +162,11 @@ impl State {
         State(self.0 & !(3 << ROUTE_SHIFT) | (route as u64) << ROUTE_SHIFT)
     }
 
+    /// Whether it is that of a future that nobody has woken.
+    pub(crate) fn is_asleep(self) -> bool {
+        self.is(Phase::Unset) && !self.has(Flags::BODILESS)
+    }
+
     /// How often a future has been made ready again. It wraps, and is zero for any other job.
     #[inline]
     pub(crate) fn repeats(self) -> u16 {

@@ -30,22 +30,23 @@ pub(super) fn break_cycle(waiter: &Waiter<'_>) -> Result<bool, Stuck> {
     let Some(key) = stuck_job(waiter, &Needs::of(waiter.cx, waiter.target)) else {
         return Ok(false);
     };
-    match (graph::abandon(waiter.cx, key), waiter.target) {
+    let is_gone = graph::abandon(waiter.cx, key) || graph::abandon_future(waiter.cx, key);
+    match (is_gone, waiter.target) {
         // The loop's closure is gone, so its caller may return though its slot still waits.
         (true, Target::Job(_)) => Err(Stuck::Cycle),
         _ => Ok(true),
     }
 }
 
-/// The jobs that borrow from this waiter and have not started.
+/// The jobs that borrow from this waiter and have not started, or are futures that are asleep.
 fn waiting_jobs(waiter: &Waiter<'_>, needs: &Needs<'_>) -> impl Iterator<Item = Key> {
     let is_lent_to = |key: Key, state: State| match waiter.target {
         Target::Job(target) => waiter.is_fork() && key == target,
         Target::Scope(scope) => waiter.cx.core.slots.get(key.index()).scope(state) == Some(scope),
     };
-    let waiting = needs
-        .unfinished()
-        .filter(|(_, state)| state.is(Phase::Waiting) && !state.has(Flags::BODILESS));
+    let waiting = needs.unfinished().filter(|(_, state)| {
+        (state.is(Phase::Waiting) && !state.has(Flags::BODILESS)) || state.is_asleep()
+    });
     waiting
         .filter(move |&(key, state)| is_lent_to(key, state))
         .map(|(key, _)| key)

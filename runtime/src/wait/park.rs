@@ -72,7 +72,11 @@ fn give_up_on_signals(cx: Cx<'_>, target: Option<Target>) {
             let since = since.unwrap_or_else(Instant::now);
             ending.set(Some(Ending::Unwinding(Some(since))));
             if let Some(target) = target.filter(|_| since.elapsed() >= PANIC_PATIENCE) {
-                cancel_signals(cx, Needs::all_of(cx, target).unfinished());
+                let all = Needs::all_of(cx, target);
+                cancel_signals(cx, all.unfinished());
+                for (future, _) in all.unfinished().filter(|(_, state)| state.is_asleep()) {
+                    graph::cancel_future(cx, future);
+                }
             }
         }
         Some(Ending::Shutdown(since)) => {

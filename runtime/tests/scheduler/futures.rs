@@ -441,3 +441,35 @@ fn a_poll_is_released_by_the_job_that_it_awaited() {
     let released = items(&jobs, "load")[1].released_by;
     assert_eq!(released, Release::Dependency(decode.id()));
 }
+
+#[test]
+fn a_scope_whose_future_awaits_the_job_that_opened_it_panics() {
+    with_workers(ALL_COUNTS, |workers| {
+        let (jobs, (send, receive)) = (scheduler(workers), mpsc::channel::<JobHandle>());
+        let spawner = jobs.spawner();
+        let opener = jobs.job("opener").spawn(move || {
+            let own = receive.recv().unwrap().into_future();
+            spawner.scope(|s| drop(s.job("awaits it").spawn_future(own)));
+        });
+        send.send(opener).unwrap();
+        let result = jobs.complete(opener);
+        assert!(
+            matches!(result, Err(JobError::Panicked { .. })),
+            "{result:?}"
+        );
+    });
+}
+
+#[test]
+fn a_panic_in_a_scope_is_not_held_up_by_a_future_that_nothing_will_wake() {
+    with_workers([1], |workers| {
+        let jobs = scheduler(workers);
+        let scope = || {
+            jobs.scope(|s| {
+                let _task = s.job("asleep").spawn_future(pend_for_ever(()));
+                quiet_panic("before the wake");
+            })
+        };
+        assert!(catch_unwind(AssertUnwindSafe(scope)).is_err());
+    });
+}

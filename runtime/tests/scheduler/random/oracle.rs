@@ -42,7 +42,7 @@ fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option
     let (facts, outcome) = (&report.run.facts[id], report.outcomes[id].as_ref()?);
     let started = facts.started.load(SeqCst);
     let indices = match job.kind {
-        Kind::Plain => 1,
+        Kind::Plain | Kind::Future(_) => 1,
         Kind::Parallel(count) => count,
         Kind::Combined | Kind::Signal(..) => 0,
     };
@@ -51,8 +51,11 @@ fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option
         .iter()
         .any(|&before| matches!(report.outcomes[before], Some(Err(_))));
     let is_dropped_signal = matches!(job.kind, Kind::Signal(false, _));
-    let shutdown_may_cancel = program.shutdown.cancels
-        && (job.priority == Priority::Background || matches!(job.kind, Kind::Signal(..)));
+    let is_future = matches!(job.kind, Kind::Future(_));
+    let shutdown_may_cancel = is_future
+        || (program.shutdown.cancels
+            && (job.priority == Priority::Background || matches!(job.kind, Kind::Signal(..))));
+    let may_be_returned = job.on.is_some() && program.closes_mailboxes;
     let has_workers_throughout = program.workers > 0 && program.shutdown.after.is_none();
     let agrees = match outcome {
         Ok(()) => !dependency_failed && !job.panics && !is_dropped_signal && started == indices,
@@ -62,12 +65,20 @@ fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option
         }
         Err(JobError::Cancelled { .. }) => {
             !dependency_failed
-                && (job.is_cancelled || is_dropped_signal || shutdown_may_cancel)
+                && (job.is_cancelled || is_dropped_signal || shutdown_may_cancel || may_be_returned)
                 && started <= indices
         }
         Err(_) => false,
     };
     let is_its_item = |event: &&Event| matches!(event, Event::Item(item) if item.tag == Some(id as u64) && item.end.is_some());
+    let items = report.events.iter().filter(is_its_item).count();
+    let items_agree = match job.kind {
+        // An await takes one more poll at most, and only if its job had not finished.
+        Kind::Future(yields) => {
+            (started * (1 + yields)..=1 + yields + job.awaits.len()).contains(&items)
+        }
+        _ => items == started,
+    };
     let checks = [
         (agrees, "its outcome does not fit what ran"),
         (
@@ -75,13 +86,13 @@ fn check_job(program: &Program, report: &Report, id: usize, job: &Job) -> Option
             "its closure was not dropped once",
         ),
         (
-            !(job.may_block && has_workers_throughout && facts.ran_outside.load(SeqCst)),
+            !(job.may_block
+                && job.on.is_none()
+                && has_workers_throughout
+                && facts.ran_outside.load(SeqCst)),
             "it may block, and ran outside",
         ),
-        (
-            !program.recording || report.events.iter().filter(is_its_item).count() == started,
-            "the trace disagrees",
-        ),
+        (!program.recording || items_agree, "the trace disagrees"),
     ];
     checks
         .into_iter()

@@ -14,6 +14,8 @@ pub struct Program {
     pub guard: bool,
     pub recording: bool,
     pub outside_threads: usize,
+    /// Whether each outside thread drops its mailbox after its last step, with mail still to come.
+    pub closes_mailboxes: bool,
     /// The workers and the cap of a second scheduler, which steps may pass through.
     pub other: Option<(usize, usize)>,
     pub shutdown: Shutdown,
@@ -45,6 +47,10 @@ pub struct Job {
     pub after: Vec<usize>,
     pub may_block: bool,
     pub prefer_local: Option<bool>,
+    /// The outside thread that it is bound to.
+    pub on: Option<usize>,
+    /// What a future awaits before its last poll.
+    pub awaits: Vec<usize>,
     pub steps: Vec<Step>,
     pub panics: bool,
     pub is_cancelled: bool,
@@ -55,6 +61,8 @@ pub enum Kind {
     Plain,
     /// Only index 0 takes the steps.
     Parallel(usize),
+    /// It yields this often, and takes the steps in its last poll.
+    Future(usize),
     Combined,
     /// Set, or else dropped.
     Signal(bool, Setter),
@@ -73,6 +81,7 @@ pub enum How {
     Complete,
     CompleteOnly,
     Wait,
+    BlockOn,
 }
 
 #[derive(Debug)]
@@ -100,6 +109,11 @@ struct Generator {
     failures: bool,
     jobs_set_signals: bool,
     has_other_scheduler: bool,
+    /// The outside threads that jobs may be bound to.
+    owners: usize,
+    /// Whether it has signals or futures, for which a wait inside a job runs any frame mail. Mail
+    /// that waits for that job then rightly gets `Deadlock`, as it may with several owners.
+    is_opaque: bool,
 }
 
 impl Program {
@@ -112,7 +126,12 @@ impl Program {
         };
         let (length, ends_early) = (rng.usize(1..40), rng.u8(..4) == 0);
         let has_other_scheduler = rng.u8(..6) == 0;
+        let outside_threads = rng.usize(1..=3);
+        // A thread that waits in one scheduler does not run its mail from another.
+        let has_mail = !has_other_scheduler && rng.u8(..3) == 0;
         let mut generator = Generator {
+            owners: outside_threads * usize::from(has_mail),
+            is_opaque: !has_mail || rng.bool(),
             rng: rng.fork(),
             jobs: Vec::new(),
             earlier: Vec::new(),
@@ -137,7 +156,8 @@ impl Program {
             capacity: rng.choice([1, 4, 64, 64, 1024]).unwrap(),
             guard: rng.bool(),
             recording: rng.u8(..4) != 0,
-            outside_threads: rng.usize(1..=3),
+            outside_threads,
+            closes_mailboxes: has_mail && rng.u8(..3) == 0,
             other: has_other_scheduler.then(|| (others, others + rng.choice([0, 2, 64]).unwrap())),
             shutdown,
             jobs: generator.jobs,
@@ -150,7 +170,7 @@ impl Generator {
     fn top_level(&mut self) -> TopLevel {
         let kind = match self.rng.u8(..12) {
             0 => Kind::Combined,
-            1 => {
+            1 if self.is_opaque => {
                 let setter = if self.jobs_set_signals {
                     Setter::Job
                 } else {
@@ -173,10 +193,10 @@ impl Generator {
     }
 
     fn kind(&mut self) -> Kind {
-        if self.rng.u8(..5) == 0 {
-            Kind::Parallel(self.rng.usize(..12))
-        } else {
-            Kind::Plain
+        match self.rng.u8(..5) {
+            0 => Kind::Parallel(self.rng.usize(..12)),
+            1 if self.is_opaque && cfg!(feature = "futures") => Kind::Future(self.rng.usize(..4)),
+            _ => Kind::Plain,
         }
     }
 
@@ -189,7 +209,13 @@ impl Generator {
     }
 
     fn job(&mut self, kind: Kind, depth: usize) -> usize {
-        let has_body = matches!(kind, Kind::Plain | Kind::Parallel(1..));
+        let has_body = matches!(kind, Kind::Plain | Kind::Parallel(1..) | Kind::Future(_));
+        let on = (has_body && self.owners > 0 && self.rng.u8(..4) == 0)
+            .then(|| self.rng.usize(..self.owners));
+        let awaits = match kind {
+            Kind::Future(_) if !self.checkpoints => self.rng.usize(..3),
+            _ => 0,
+        };
         let edges = match kind {
             Kind::Signal(..) => 0,
             _ if self.checkpoints && depth > 0 => 0,
@@ -213,10 +239,14 @@ impl Generator {
                 .rng
                 .choice([None, None, Some(true), Some(false)])
                 .unwrap(),
-            steps: if has_body {
-                self.steps(depth + 1)
-            } else {
-                Vec::new()
+            on,
+            awaits: (0..awaits).filter_map(|_| self.earlier_job()).collect(),
+            steps: match on {
+                _ if !has_body => Vec::new(),
+                Some(_) if self.is_opaque || self.owners > 1 => {
+                    self.steps_that_wait_for_no_other(depth + 1)
+                }
+                _ => self.steps(depth + 1),
             },
             panics: has_body && self.failures && self.rng.u8(..12) == 0,
             is_cancelled: false,
@@ -231,9 +261,15 @@ impl Generator {
     }
 
     fn how(&mut self) -> How {
-        self.rng
-            .choice([How::Complete, How::CompleteOnly, How::Wait])
-            .unwrap()
+        let all = [How::Complete, How::CompleteOnly, How::Wait, How::BlockOn];
+        all[self.rng.usize(..3 + usize::from(self.is_opaque))]
+    }
+
+    fn steps_that_wait_for_no_other(&mut self, depth: usize) -> Vec<Step> {
+        let earlier = std::mem::take(&mut self.earlier);
+        let steps = self.steps(depth);
+        self.earlier = earlier;
+        steps
     }
 
     fn steps(&mut self, depth: usize) -> Vec<Step> {

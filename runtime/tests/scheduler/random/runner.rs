@@ -3,10 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
-use std::thread;
+use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use framewise::{
-    JobBuilder, JobError, JobHandle, Priority, RecorderReport, Scheduler, Signal, Spawner,
+    Address, JobBuilder, JobError, JobHandle, Mailbox, Priority, RecorderReport, Scheduler, Signal,
+    Spawner,
 };
 use framewise_trace::format::Event;
 
@@ -32,6 +34,10 @@ pub struct Run {
     jobs: Spawner,
     other: Option<Spawner>,
     pub facts: Vec<Facts>,
+    /// Each outside thread, and its mailbox.
+    owners: Vec<OnceLock<(ThreadId, Address)>>,
+    /// The outside threads that have taken their last step.
+    finished: AtomicUsize,
     seats_in_use: Vec<AtomicBool>,
     pub problems: Mutex<Vec<String>>,
 }
@@ -68,6 +74,8 @@ pub fn run(program: &Arc<Program>) -> Report {
         jobs: scheduler.spawner(),
         other: other.as_ref().map(|other| other.spawner()),
         facts: program.jobs.iter().map(|_| Facts::default()).collect(),
+        owners: vec![OnceLock::new(); program.outside_threads],
+        finished: AtomicUsize::new(0),
         seats_in_use: (0..scheduler.seat_count())
             .map(|_| AtomicBool::new(false))
             .collect(),
@@ -99,17 +107,11 @@ pub fn run(program: &Arc<Program>) -> Report {
     let left_jobs = reports.any(|report| matches!(report, RecorderReport::JobsLeftRunning { .. }));
 
     // What was scheduled after an early shutdown is left to the spawner, with all that it schedules.
-    let handles = || run.facts.iter().filter_map(|facts| facts.handle.get());
-    let mut known = 0;
-    while known < handles().count() {
-        known = handles().count();
-        for job in handles() {
-            run.expect(!is_last || left_jobs || run.jobs.is_completed(job), || {
-                "a job was left unfinished by the shutdown".into()
-            });
-            let _ = run.jobs.complete(job);
-        }
-    }
+    run.complete_all(|job| {
+        run.expect(!is_last || left_jobs || run.jobs.is_completed(job), || {
+            "a job was left unfinished by the shutdown".into()
+        });
+    });
     // Only a shutdown that waited for all the jobs has joined every thread. One that may not raise
     // the idle threads' priority leaves them to end by themselves.
     if !is_last || (program.shutdown.cancels && program.idle_workers > 0) {
@@ -132,6 +134,10 @@ fn wait(jobs: &Spawner, job: JobHandle, how: How) -> Result<(), JobError> {
         How::Complete => jobs.complete(job),
         How::CompleteOnly => jobs.complete_only(job),
         How::Wait => jobs.wait(job),
+        #[cfg(feature = "futures")]
+        How::BlockOn => jobs.block_on(job),
+        #[cfg(not(feature = "futures"))]
+        How::BlockOn => jobs.complete(job),
     }
 }
 
@@ -150,8 +156,12 @@ impl Owned {
         let (job, facts) = (&run.program.jobs[*id], &run.facts[*id]);
         facts.started.fetch_add(1, SeqCst);
         facts.ran_outside.fetch_or(!on_pool_thread(), SeqCst);
-        run.expect(framewise::current_seat().is_some(), || {
-            format!("job {id} started with no seat")
+        let is_in_place = match job.on {
+            Some(owner) => run.owners[owner].wait().0 == thread::current().id(),
+            None => framewise::current_seat().is_some(),
+        };
+        run.expect(is_in_place, || {
+            format!("job {id} started with no seat, or off its thread")
         });
         job.after
             .iter()
@@ -163,6 +173,19 @@ impl Owned {
         if index == 0 && job.panics {
             quiet_panic("planned");
         }
+    }
+
+    #[cfg(feature = "futures")]
+    async fn run_as_future(self, yields: usize) {
+        let Self(run, id) = &self;
+        for &awaited in &run.program.jobs[*id].awaits {
+            let result = run.handle(awaited).await;
+            run.expect_ended(awaited, result);
+        }
+        for _ in 0..yields {
+            futures_lite::future::yield_now().await;
+        }
+        self.run(0);
     }
 }
 
@@ -202,7 +225,8 @@ impl Run {
     }
 
     fn outside_thread(self: &Arc<Self>, thread: usize, signals: &mpsc::Sender<(Signal, bool)>) {
-        let program = &self.program;
+        let (program, mailbox) = (&self.program, self.jobs.mailbox("outside"));
+        self.owners[thread].get_or_init(|| (thread::current().id(), mailbox.address()));
         for (at, entry) in program
             .top_level
             .iter()
@@ -210,8 +234,10 @@ impl Run {
             .skip(thread)
             .step_by(program.outside_threads)
         {
-            at.checked_sub(1)
-                .map(|before| self.handle(program.top_level[before].job));
+            if let Some(before) = at.checked_sub(1).map(|at| program.top_level[at].job) {
+                self.serve(&mailbox, || self.facts[before].handle.get().is_some());
+                self.handle(before);
+            }
             let job = &program.jobs[entry.job];
             let handle = match job.kind {
                 Kind::Combined => self.jobs.combine(
@@ -237,6 +263,37 @@ impl Run {
             self.facts[entry.job].handle.get_or_init(|| handle);
             self.steps(&entry.then);
         }
+        self.finished.fetch_add(1, SeqCst);
+        if self.has_mail() && !program.closes_mailboxes {
+            self.serve(&mailbox, || {
+                self.finished.load(SeqCst) == program.outside_threads
+            });
+            self.complete_all(|_| ());
+        }
+    }
+
+    fn has_mail(&self) -> bool {
+        self.program.jobs.iter().any(|job| job.on.is_some())
+    }
+
+    /// Runs mail until `is_done`, since what another outside thread does next may need it.
+    fn serve(&self, mailbox: &Mailbox, is_done: impl Fn() -> bool) {
+        if self.has_mail() {
+            eventually(|| is_done() || (mailbox.run_for(Duration::from_micros(100)), false).1);
+        }
+    }
+
+    /// Completes every job, also those that are scheduled meanwhile, and shows each to `first`.
+    fn complete_all(&self, first: impl Fn(JobHandle)) {
+        let handles = || self.facts.iter().filter_map(|facts| facts.handle.get());
+        let mut known = 0;
+        while known < handles().count() {
+            known = handles().count();
+            for &job in handles() {
+                first(job);
+                let _ = self.jobs.complete(job);
+            }
+        }
     }
 
     fn spawn(self: &Arc<Self>, id: usize, builder: JobBuilder<'_, '_>) -> JobHandle {
@@ -251,19 +308,27 @@ impl Run {
         if let Some(local) = job.prefer_local {
             builder = builder.prefer_local(local);
         }
+        if let Some(owner) = job.on {
+            builder = builder.on(&self.owners[owner].wait().1);
+        }
         self.facts[id].closures_made.fetch_add(1, SeqCst);
         let owned = Owned(self.clone(), id);
         let handle = match job.kind {
             Kind::Parallel(count) => builder
                 .batch(1)
                 .spawn_parallel(count, move |index| owned.run(index)),
+            #[cfg(feature = "futures")]
+            Kind::Future(yields) => builder.spawn_future(owned.run_as_future(yields)).handle(),
             _ => builder.spawn(move || owned.run(0)),
         };
         *self.facts[id].handle.get_or_init(|| handle)
     }
 
     fn wait_for(&self, id: usize, how: How) {
-        let result = wait(&self.jobs, self.handle(id), how);
+        self.expect_ended(id, wait(&self.jobs, self.handle(id), how));
+    }
+
+    fn expect_ended(&self, id: usize, result: Result<(), JobError>) {
         self.expect(!matches!(result, Err(JobError::Deadlock { .. })), || {
             format!("a false deadlock on job {id}")
         });
@@ -354,7 +419,7 @@ impl Run {
             "two items shared a seat".into()
         });
         match fastrand::u8(..16) {
-            0 => thread::sleep(std::time::Duration::from_micros(60)),
+            0 => thread::sleep(Duration::from_micros(60)),
             1..=7 => thread::yield_now(),
             _ => {}
         }

@@ -96,7 +96,7 @@ fn releasing_job(entry: Entry<'_>) -> Option<JobId> {
 }
 
 impl Trace {
-    /// A job's items, lane by lane: one, or each of its batches. The first call builds an index.
+    /// A job's items, lane by lane: one, or each of its batches or polls. The first call builds an index.
     pub fn items_of(&self, job: JobId) -> impl Iterator<Item = Entry<'_>> {
         let index = self.by_job.get_or_init(|| JobIndex::new(self, own_job));
         index.find(self, own_job, job)
@@ -139,11 +139,14 @@ impl<'t> Entry<'t> {
     /// The same, unless it had ended before `time`.
     pub(crate) fn releaser_since(self, time: Nanos) -> Option<Entry<'t>> {
         let (trace, job, ready) = (self.lane.trace(), releasing_job(self)?, self.ready());
-        // A plain job has one item, so any that is found is right. It is mostly the one just before.
+        // It is mostly the item just before, unless that is one of several batches or an older poll.
         let previous = self.index().checked_sub(1).map(|index| self.lane.at(index));
         let is_plain = |entry: &Entry<'t>| entry.item_shape().is_some_and(|item| !item.batch);
-        let nearby = previous.filter(|entry| entry.job() == Some(job) && is_plain(entry));
-        let found = nearby.or_else(|| trace.last_item_of(job, time..ready + 1));
+        let is_it = |entry: &Entry<'t>| entry.job() == Some(job) && entry.end() >= ready;
+        let nearby = previous.filter(|entry| is_it(entry) && is_plain(entry));
+        // A future that yields releases its own next poll, which may start at that very moment.
+        let until = ready + Nanos::from(self.job() != Some(job));
+        let found = nearby.or_else(|| trace.last_item_of(job, time.min(until)..until));
         found.filter(|&entry| entry != self)
     }
 }

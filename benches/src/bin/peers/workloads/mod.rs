@@ -3,6 +3,7 @@
 mod background;
 mod demo;
 mod frames;
+mod futures;
 mod graph;
 mod idle;
 mod independent;
@@ -29,6 +30,8 @@ pub enum Workload {
     SmallLoop,
     /// Loops of a million elements, even and skewed
     LargeLoop,
+    /// Futures that yield
+    Futures,
     /// What the recorder adds to one item
     Recording,
     /// Frames under a standing background load
@@ -52,6 +55,7 @@ impl Workload {
             Self::Join => join::run,
             Self::SmallLoop => loops::run_small,
             Self::LargeLoop => loops::run_large,
+            Self::Futures => futures::run,
             Self::Recording => recording::run,
             Self::Background => background::run,
             Self::Idle => idle::run,
