@@ -3,6 +3,7 @@
 mod causes;
 mod graphs;
 mod losses;
+mod mail;
 mod mechanisms;
 mod metrics;
 mod model;

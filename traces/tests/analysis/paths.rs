@@ -188,6 +188,20 @@ fn a_stall_on_a_signal_names_it() {
 }
 
 #[test]
+fn a_stall_on_mail_names_its_owner() {
+    let trace = stalled(|s| {
+        let (resize, ready) = (pend(s, "resize", &[]), s.at(500));
+        if let Some(Event::Pending(pending)) = s.events.last_mut() {
+            pending.ready = Some(ready);
+        }
+        crate::mail::post(s, 500, resize, RENDER);
+        resize
+    });
+    let ending = r#"which has stood for 2.00 s in the mailbox "gl" of thread "render"."#;
+    assert!(stalls(&trace)[0].ends_with(ending));
+}
+
+#[test]
 fn a_wait_for_nothing_recorded_is_not_given_a_cause() {
     let trace = among_ordinary(|s| {
         let unknown = s.job();

@@ -216,6 +216,7 @@ fn describe(mark: &Mark, trace: &Trace) -> String {
         MarkKind::CancelAsked(_, site) => format!("Asked to cancel {}", trace.name(site)),
         MarkKind::SignalSet(_, site) => format!("Set the signal {}", trace.name(site)),
         MarkKind::DeferredReady(_, site) => format!("Took the result of {}", trace.name(site)),
+        MarkKind::Posted(_, site, _) => format!("Posted a job to {}", trace.name(site)),
         other => format!("{other:?}"),
     }
 }

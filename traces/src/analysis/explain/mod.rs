@@ -14,6 +14,7 @@ mod culprit;
 mod ender;
 mod evidence;
 mod ledger;
+mod mail;
 mod mechanism;
 mod path;
 mod profile;

@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use super::ender::{Ender, Handover, PROMPT, ender, handover, signals};
+use super::mail::is_mail;
 use super::{CauseKind, Moment};
 use crate::analysis::{Activity, Entry, FrameInfo, Lane, Trace};
 use crate::format::{Nanos, Priority, Release, SiteId, ThreadRole, Wait};
@@ -271,6 +272,10 @@ impl<'t> Walk<'t> {
         let coming = self.coming();
         // What the path only queued behind is followed no further than its own thread.
         if (coming.delayed).is_some_and(|delayed| delayed.lane() == self.lane) {
+            return;
+        }
+        // `run_for` takes what happens to be there, so the frame did not wait for its release.
+        if item.depth() == 0 && self.frame.runs_on(self.lane.thread()) && is_mail(item) {
             return;
         }
         let ready = item.ready();

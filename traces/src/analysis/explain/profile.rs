@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::ender::marks_in;
 use super::ledger::{Charge, Ledger, background_account, timed_pieces};
+use super::mail::is_mail;
 use super::path::{Step, Walk, is_background};
 use super::thread_cap::held_thread;
 use super::{CauseKind, Part, Segment};
@@ -45,7 +46,7 @@ pub(super) struct Route<'t> {
 pub(super) struct Narrow<'t> {
     pub lane: Lane<'t>,
     pub time: Range<Nanos>,
-    /// An item that stood ready meanwhile.
+    /// An item that stood ready meanwhile, and that another thread might have taken.
     pub ready: Option<Entry<'t>>,
 }
 
@@ -238,7 +239,7 @@ impl<'t> Route<'t> {
         if !narrow {
             return;
         }
-        let ready = step.delayed.filter(|delayed| delayed.is_item());
+        let ready = (step.delayed).filter(|&delayed| delayed.is_item() && !is_mail(delayed));
         match self.narrows.last_mut() {
             Some(last)
                 if (last.lane, last.ready, last.time.start)

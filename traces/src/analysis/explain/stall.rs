@@ -2,6 +2,7 @@
 
 use super::Moment;
 use super::ender::{LONGEST_CHAIN, pending};
+use super::mail::mailbox;
 use super::words::{Time, named, thread};
 use crate::analysis::model::Shape;
 use crate::analysis::report::counted;
@@ -116,7 +117,10 @@ fn hold_up(trace: &Trace, mut job: JobId, now: Nanos) -> String {
             }
             (None, Some(ready)) => {
                 let time = Time(now.saturating_sub(ready));
-                break format!("has been ready for {time}, and no thread has taken it");
+                break match mailbox(trace, job) {
+                    Some(mailbox) => format!("has stood for {time} in {mailbox}"),
+                    None => format!("has been ready for {time}, and no thread has taken it"),
+                };
             }
             (None, None) if stuck.waits_for.is_empty() => {
                 break "is a signal that nobody has set".into();

@@ -8,7 +8,7 @@ use super::culprit::Culprit;
 use super::ledger::Account;
 use super::profile::Profile;
 use super::words::{Time, named, remedy};
-use super::{CauseKind, Charge, Surveyed, Trend};
+use super::{CauseKind, Charge, Surveyed, Trend, mail};
 use crate::analysis::report::counted;
 use crate::analysis::two_cores::both;
 use crate::analysis::{Activity, FrameInfo, Trace};
@@ -125,7 +125,7 @@ impl Trace {
                 }
             } else if frame.is_whole() && !frame.crowded {
                 let profile = Profile::of_long_stretches(self, frame, HARMLESS);
-                for (account, charge) in mistakes(&profile) {
+                for (account, charge) in mistakes(self, &profile) {
                     add(&mut misuse, account, charge);
                 }
             }
@@ -232,7 +232,10 @@ fn ranked(groups: BTreeMap<Account, Group>) -> Vec<Finding> {
 }
 
 /// What a frame did that will make a frame late one day.
-fn mistakes(profile: &Profile) -> impl Iterator<Item = (Account, &Charge)> {
+fn mistakes<'p>(
+    trace: &Trace,
+    profile: &'p Profile,
+) -> impl Iterator<Item = (Account, &'p Charge)> {
     let on_path = profile
         .path
         .0
@@ -256,6 +259,7 @@ fn mistakes(profile: &Profile) -> impl Iterator<Item = (Account, &Charge)> {
     let anywhere = (profile.everywhere.0.iter()).filter(move |(account, charge)| match account.0 {
         CauseKind::RingFull => true,
         CauseKind::UndeclaredBlocking => charge.longest >= HARMLESS,
+        CauseKind::BackgroundOnFrameThread if mail::charged(trace, charge).is_some() => false,
         CauseKind::BackgroundOnFrameThread => charge.longest >= HARMLESS && !is_awaited(account.1),
         _ => false,
     });

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::blame::{Comparison, Growth};
 use super::ledger::{Account, Charge};
-use super::{Cause, CauseKind, Evidence};
+use super::{Cause, CauseKind, Evidence, mail};
 use crate::analysis::report::{counted, quantity};
 use crate::analysis::{Entry, FrameInfo, Trace};
 use crate::format::{Nanos, SiteId, ThreadId, Unit, WaitCall};
@@ -99,6 +99,9 @@ impl Comparison<'_> {
         };
         match account.0 {
             CauseKind::SlowJob | CauseKind::MoreWork => self.growth(account, &job),
+            CauseKind::BackgroundOnFrameThread if let Some(ran) = mail::ran_long(trace, charge) => {
+                ran
+            }
             CauseKind::BackgroundOnFrameThread => format!(
                 "While it waited for frame work, {thread} ran the background job {job}, whose \
                  longest item took {item_time}."
@@ -243,6 +246,10 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
         }
         CauseKind::MoreWork => {
             "Cap the items of one frame and carry the rest over, or move them to the Background tier."
+        }
+        CauseKind::BackgroundOnFrameThread if mail::charged(trace, charge).is_some() => {
+            "Give `run_for` a shorter slice. It cannot interrupt an item, so send long work as a \
+             parallel job with a `batch`, or as a future that yields."
         }
         CauseKind::BackgroundOnFrameThread if settings.workers == 0 => {
             "With no workers the frame thread runs all background work. Add a worker, or split the \

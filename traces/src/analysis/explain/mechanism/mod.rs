@@ -231,6 +231,7 @@ impl<'t> Comparison<'t> {
             place::narrow(study, &mut cause);
             output::mention_logging(study, &mut cause);
         }
+        super::mail::mention_delay(self.trace, self.frame, &mut cause);
         if is_first && account.0 != CauseKind::Preempted {
             place::add_counters(self, &mut cause);
             stack::add(self.trace, study.as_ref(), &mut cause);
