@@ -1,16 +1,19 @@
 //! The async texture loader: it reads a PNG, decodes it, and has the main thread upload it.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::thread;
 
-use anyhow::{Context, Result};
-use framewise::Spawner;
+use anyhow::{Context, Error, Result};
+use framewise::{Mailbox, Priority, Spawner};
 use tempfile::TempDir;
 
 use crate::faults::{self, Fault};
-use crate::glue::{Futures, ToMainThread};
+use crate::graphics::Graphics;
 
 pub const TEXTURES: usize = 8;
 const TEXTURE_SIDE: u32 = 128;
@@ -22,46 +25,44 @@ pub struct Image {
 }
 
 pub struct Assets {
-    /// Before `folder`, so that no load outlives the files.
-    futures: Futures,
-    folder: TempDir,
-    main_thread: ToMainThread,
+    /// Each load holds it too, so that none outlives the files.
+    folder: Arc<TempDir>,
+    graphics: Rc<RefCell<Graphics>>,
 }
 
 impl Assets {
     /// Paints the game's textures into a temporary folder.
-    pub fn install(main_thread: ToMainThread) -> Result<Self> {
-        let assets = Self {
-            futures: Futures::default(),
-            folder: TempDir::with_prefix("framewise-game-")?,
-            main_thread,
-        };
+    pub fn install(graphics: Rc<RefCell<Graphics>>) -> Result<Self> {
+        let folder = Arc::new(TempDir::with_prefix("framewise-game-")?);
         for texture in 0..TEXTURES {
-            paint(&assets.path(texture), texture as u32)?;
+            paint(&path(&folder, texture), texture as u32)?;
         }
-        Ok(assets)
+        Ok(Self { folder, graphics })
     }
 
-    pub fn request(&self, texture: usize) {
-        let loading = load(self.path(texture), texture, self.main_thread.clone());
-        self.futures.spawn(async move {
-            match loading.await {
-                Ok(()) => log::info!("texture {texture} is ready"),
+    pub fn request(&self, jobs: &Spawner, main_thread: &Mailbox, texture: usize) {
+        let job = |name| jobs.job(name).priority(Priority::Background);
+        let loading = load(self.folder.clone(), texture);
+        let image = job("load texture").may_block().spawn_future(loading);
+        let (upload, graphics) = (job("upload").after(&image), self.graphics.clone());
+        upload.spawn_local(main_thread, move || {
+            match image.complete().map_err(Error::from).flatten() {
+                Ok(image) => {
+                    graphics.borrow_mut().upload(texture, &image);
+                    log::info!("texture {texture} is ready");
+                }
                 Err(error) => log::error!("texture {texture}: {error:#}"),
             }
         });
     }
-
-    pub fn make_progress(&mut self, jobs: &Spawner) {
-        self.futures.poll_in_background(jobs);
-    }
-
-    fn path(&self, texture: usize) -> PathBuf {
-        self.folder.path().join(format!("{texture}.png"))
-    }
 }
 
-async fn load(path: PathBuf, texture: usize, main_thread: ToMainThread) -> Result<()> {
+fn path(folder: &TempDir, texture: usize) -> PathBuf {
+    folder.path().join(format!("{texture}.png"))
+}
+
+async fn load(folder: Arc<TempDir>, texture: usize) -> Result<Image> {
+    let path = path(&folder, texture);
     let bytes = framewise::blocking(|| {
         if let Some(seek) = faults::strike(Fault::SlowBlocking) {
             thread::sleep(seek);
@@ -69,9 +70,7 @@ async fn load(path: PathBuf, texture: usize, main_thread: ToMainThread) -> Resul
         fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     })?;
     futures_lite::future::yield_now().await;
-    let image = decode(&bytes)?;
-    (main_thread.run(move |graphics| graphics.upload(texture, &image))).await;
-    Ok(())
+    decode(&bytes)
 }
 
 fn decode(bytes: &[u8]) -> Result<Image> {

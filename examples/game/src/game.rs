@@ -1,16 +1,18 @@
 //! The game's state, and the jobs of one frame.
 
+use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hasher};
+use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
-use framewise::{Counter, Priority, Spawner, Unit};
+use framewise::{Counter, Mailbox, Priority, Spawner, Unit};
 use hecs::World;
 use rapier3d::math::Vector;
 
 use crate::assets::{Assets, TEXTURES};
 use crate::crowd::{self, Position};
 use crate::faults::{self, Fault};
-use crate::glue::MainThread;
 use crate::graphics::{self, DrawCall, Graphics};
 use crate::mishaps;
 use crate::navigation::{FlowField, MAP_SIZE};
@@ -23,6 +25,8 @@ pub const STEP: f32 = 1.0 / 60.0;
 const PLAYER_SPEED: f32 = 6.0;
 /// A texture is streamed in after this many frames.
 const STREAM_EVERY: u64 = 10;
+/// How much of a frame the uploads may take.
+const UPLOAD_SLICE: Duration = Duration::from_millis(1);
 
 pub struct Game {
     world: World,
@@ -31,8 +35,8 @@ pub struct Game {
     player: Vector,
     draw_list: Vec<DrawCall>,
     assets: Assets,
-    main_thread: MainThread,
-    graphics: Graphics,
+    main_thread: Mailbox,
+    graphics: Rc<RefCell<Graphics>>,
     draw_calls: Counter,
     mishaps: Vec<mishaps::System>,
 }
@@ -43,7 +47,7 @@ impl Game {
         let mut world = World::new();
         crowd::spawn(&mut world, &mut random);
         let physics = Physics::new(&mut world, &mut random);
-        let main_thread = MainThread::new();
+        let graphics = Rc::new(RefCell::new(Graphics::new()));
         log::info!("the arena has {} entities", world.len());
         Ok(Self {
             world,
@@ -51,9 +55,9 @@ impl Game {
             flow: FlowField::new(&mut random),
             player: Vector::new(MAP_SIZE / 2.0, 0.0, MAP_SIZE / 2.0),
             draw_list: Vec::new(),
-            assets: Assets::install(main_thread.sender())?,
-            main_thread,
-            graphics: Graphics::new(),
+            assets: Assets::install(graphics.clone())?,
+            main_thread: jobs.mailbox("main"),
+            graphics,
             draw_calls: jobs.recorder().counter("draw calls", Unit::Count),
             mishaps: mishaps::install(jobs)?,
         })
@@ -63,9 +67,9 @@ impl Game {
         let moved = self.player + input.stick * PLAYER_SPEED * STEP;
         self.player = moved.clamp(Vector::ZERO, Vector::splat(MAP_SIZE - 1.0));
         if frame.is_multiple_of(STREAM_EVERY) {
-            (self.assets).request((frame / STREAM_EVERY) as usize % TEXTURES);
+            let texture = (frame / STREAM_EVERY) as usize % TEXTURES;
+            self.assets.request(jobs, &self.main_thread, texture);
         }
-        self.assets.make_progress(jobs);
 
         let (world, player) = (&self.world, self.player);
         jobs.scope(|s| {
@@ -100,13 +104,10 @@ impl Game {
     }
 
     pub fn draw(&mut self, jobs: &Spawner) {
-        let recorder = jobs.recorder();
-        let uploads = recorder.timer("uploads");
-        self.main_thread.run_queued(&mut self.graphics);
-        drop(uploads);
+        self.main_thread.run_for(UPLOAD_SLICE);
 
-        let _timer = recorder.timer("draw");
-        self.graphics.draw(&self.draw_list);
+        let _timer = jobs.recorder().timer("draw");
+        self.graphics.borrow_mut().draw(&self.draw_list);
         self.draw_calls.add(self.draw_list.len() as f64);
     }
 

@@ -9,7 +9,6 @@ mod display;
 mod endings;
 mod faults;
 mod game;
-mod glue;
 mod graphics;
 mod mishaps;
 mod navigation;

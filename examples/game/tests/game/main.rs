@@ -1,4 +1,5 @@
 //! Framewise, held against the game.
 
+mod assets;
 mod endings;
 mod vsync;
