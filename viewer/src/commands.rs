@@ -218,11 +218,12 @@ impl Command {
 }
 
 impl Move {
-    /// The place of the frame that it leads to, if it leads to one.
+    /// The place in the run of the frame that it leads to, if it leads to one.
     pub fn frame(self, document: &Document) -> Option<usize> {
-        let (late, at) = (&document.data.recording.late, document.focus.frame?);
+        let run = document.run();
+        let (late, at) = (&run.ranking.late, run.selected?);
         match self {
-            Move::NextFrame => Some(at + 1).filter(|&next| next < document.trace().frames().len()),
+            Move::NextFrame => Some(at + 1).filter(|&next| next < run.trace.frames().len()),
             Move::PreviousFrame => at.checked_sub(1),
             Move::NextLate => late
                 .get(late.partition_point(|&place| place <= at))
@@ -230,7 +231,7 @@ impl Move {
             Move::PreviousLate => late[..late.partition_point(|&place| place < at)]
                 .last()
                 .copied(),
-            Move::Worst => document.trace().worst_frame().map(|frame| frame.position),
+            Move::Worst => run.ranking.first,
             _ => None,
         }
     }
@@ -238,7 +239,7 @@ impl Move {
     /// Carries it out. Zooming keeps the moment at `anchor` in place.
     pub fn apply(self, document: &mut Document, anchor: Option<f64>) {
         if let Some(place) = self.frame(document) {
-            return document.go_to(place);
+            return document.go_to_in_run(place);
         }
         let (trace, focus) = (&document.data.recording.trace, &mut document.focus);
         let window = focus.window();

@@ -89,6 +89,21 @@ impl Focus {
         }
     }
 
+    /// Takes on the view and the selection that `old` had in another part of the same run.
+    pub fn carry_over(&mut self, old: &Focus, from: &Trace, to: &Trace) {
+        let place_here = |place: usize| Some(to.frame(from.frames()[place].index)?.position);
+        self.move_to(old.window);
+        let in_view = to.frame_at(self.window.center() as Nanos);
+        self.frame = (old.frame.and_then(place_here)).or(in_view.map(|frame| frame.position));
+        self.range = old.range.clone().and_then(|places| {
+            let mut held = places.filter_map(place_here);
+            let first = held.next()?;
+            Some(first..held.next_back().unwrap_or(first) + 1)
+        });
+        self.span = old.span.and_then(|span| span.find(from)?.same_in(to));
+        (self.marked, self.jumps) = (old.marked.clone(), old.jumps);
+    }
+
     pub fn window(&self) -> Window {
         self.window
     }

@@ -17,11 +17,13 @@ mod focus;
 mod latest;
 mod live;
 mod loading;
+mod long_run;
 mod overlay;
 mod panels;
 mod plot;
 mod preferences;
 mod search;
+mod sources;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -83,6 +83,7 @@ impl Live {
         ctx.request_repaint_after(POLL_INTERVAL);
         let news = news.map_err(|cause| cannot_follow(&self.path, cause))?;
         Ok(news.map(|mut document| {
+            shown.inspect(|shown| document.keep_choices_of(shown));
             let length = shown.filter(|_| self.placed.is_some());
             self.place_view(
                 &mut document,

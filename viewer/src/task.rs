@@ -14,6 +14,12 @@ pub struct Task<T> {
 /// The thread could not start, or it panicked.
 pub struct Failed;
 
+impl std::fmt::Display for Failed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the reader stopped unexpectedly")
+    }
+}
+
 /// Wakes the UI even if the work panics.
 struct Waker(Arc<OnceLock<Context>>);
 

@@ -2,22 +2,21 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use egui::{CentralPanel, Context, Frame, Margin, Panel, Ui};
-use framewise_trace::analysis::{Trace, is_being_recorded};
+use framewise_trace::analysis::Trace;
 use framewise_trace::format::Nanos;
 
 use crate::commands::{self, Command};
 use crate::document::Document;
-use crate::live::{Growth, Live};
-use crate::loading::Loading;
 use crate::panels::compare::Comparison;
 use crate::panels::dialog::Dialog;
 use crate::panels::files::{Purpose, Request};
-use crate::panels::folder::{Folder, Place};
 use crate::panels::{self, toolbar::Toolbar};
 use crate::plot::Window;
 use crate::preferences::{Preferences, Tab};
+use crate::sources::Sources;
 
 /// Every panel of the viewer, for any egui window.
 ///
@@ -34,12 +33,7 @@ pub struct Viewer {
     pub(crate) document: Option<Document>,
     memory: Option<panels::Memory>,
     pub(crate) path: Option<PathBuf>,
-    loading: Option<Loading<Document>>,
-    live: Option<Live>,
-    growth: Option<Growth>,
-    folder: Option<Folder>,
-    /// The frame to go to once the trace has loaded.
-    wanted_frame: Option<u64>,
+    pub(crate) sources: Sources,
     dialog: Option<Dialog>,
     comparison: Comparison,
     /// What last went wrong, until it is dismissed.
@@ -59,42 +53,16 @@ impl Viewer {
 
     /// Starts reading a trace on another thread. It opens on its worst frame.
     ///
-    /// A stream that is being written is [followed](Self::follow). A folder shows what went wrong in
-    /// all of its traces. If it cannot be read the viewer says why, and keeps the trace that it had.
+    /// A stream that is being written is [followed](Self::follow), and a long file is read a part at
+    /// a time. A folder shows what went wrong in all of its traces.
+    /// If it cannot be read the viewer says why, and keeps the trace that it had.
     pub fn open(&mut self, path: impl AsRef<Path>) {
-        let path = path.as_ref();
-        self.stop_reading();
-        self.folder = path.is_dir().then(|| Folder::open(path));
-        if is_being_recorded(path) {
-            self.follow(path);
-        } else if self.folder.is_none() {
-            self.read_whole(path);
-            self.growth = Growth::of(path);
-        }
+        self.problem = self.sources.open(path.as_ref()).err();
     }
 
     /// Shows the last seconds of a stream as it is written, across its rotated files.
     pub fn follow(&mut self, path: impl AsRef<Path>) {
-        self.stop_reading();
-        match Live::start(path.as_ref()) {
-            Ok(live) => self.live = Some(live),
-            Err(problem) => self.problem = Some(problem),
-        }
-    }
-
-    fn read_whole(&mut self, path: &Path) {
-        self.stop_reading();
-        self.loading = Some(Loading::start(path, |trace| Ok(Document::new(trace))));
-    }
-
-    fn read_at(&mut self, (path, frame): Place) {
-        self.read_whole(&path);
-        self.wanted_frame = frame;
-    }
-
-    fn stop_reading(&mut self) {
-        (self.loading, self.live, self.growth) = (None, None, None);
-        (self.problem, self.wanted_frame) = (None, None);
+        self.problem = self.sources.follow(path.as_ref()).err();
     }
 
     /// Starts reading an earlier trace, and shows how the open one differs from it.
@@ -105,19 +73,17 @@ impl Viewer {
 
     /// Selects the frame that the engine gave this number, as soon as the trace has loaded.
     pub fn go_to_frame(&mut self, number: u64) {
-        self.wanted_frame = Some(number);
+        self.sources.wanted_frame = Some(number);
     }
 
     /// Shows this time, in nanoseconds from the start of the recording, if a trace is open.
     pub fn set_view(&mut self, time: Range<Nanos>) {
         if let Some(document) = &mut self.document {
-            document
-                .focus
-                .jump_to(Window::around(time.start..time.end.max(time.start), 0.0));
+            document.show(Window::around(time.start..time.end.max(time.start), 0.0));
         }
     }
 
-    /// The open trace.
+    /// The open trace; of a long file, the part around the view.
     pub fn trace(&self) -> Option<&Trace> {
         self.document.as_ref().map(Document::trace)
     }
@@ -126,8 +92,7 @@ impl Viewer {
     /// [`ui`](Self::ui) collects the results.
     pub fn is_busy(&self) -> bool {
         let document_is_busy = self.document.as_ref().is_some_and(Document::is_busy);
-        let folder_is_busy = self.folder.as_ref().is_some_and(Folder::is_busy);
-        self.loading.is_some() || folder_is_busy || self.comparison.is_busy() || document_is_busy
+        self.sources.is_busy() || self.comparison.is_busy() || document_is_busy
     }
 
     /// Draws the viewer over all of `ui`, and handles its keys and dropped files.
@@ -151,17 +116,7 @@ impl Viewer {
         }
         self.go_to_wanted_frame();
         request = self.notices(ui).or(request);
-        if let Some(loading) = &self.loading {
-            Panel::top("loading").show(ui, |ui| loading.progress_bar(ui));
-        }
-        if let Some(folder) = &mut self.folder {
-            let panel = Panel::left("folder").default_size(280.0);
-            let clicked = panel.size_range(180.0..=600.0).show(ui, |ui| folder.ui(ui));
-            clicked
-                .inner
-                .into_iter()
-                .for_each(|place| self.read_at(place));
-        }
+        self.sources_ui(ui);
         request = self.panels(ui, &mut preferences).or(request);
         request = Dialog::ui(&mut self.dialog, ui, &preferences).or(request);
         if self.show_help {
@@ -171,12 +126,39 @@ impl Viewer {
             self.serve(request);
             ui.request_repaint();
         }
+        if self
+            .document
+            .as_ref()
+            .is_some_and(|open| open.wanted.is_some())
+        {
+            ui.request_repaint_after(Duration::from_millis(30));
+        }
         preferences.store(ui);
+    }
+
+    fn sources_ui(&mut self, ui: &mut Ui) {
+        let sources = &mut self.sources;
+        if let Some(loading) = &sources.loading {
+            Panel::top("loading").show(ui, |ui| loading.progress_bar(ui));
+        }
+        if let Some(folder) = &mut sources.folder {
+            let panel = Panel::left("folder").default_size((0.2 * ui.available_width()).min(280.0));
+            let clicked = panel.size_range(180.0..=600.0).show(ui, |ui| folder.ui(ui));
+            if let Some(place) = clicked.inner {
+                sources.read_at(place);
+                self.problem = None;
+            }
+        }
+        if let Some(run) = sources.opening.as_ref().or(sources.long_run.as_ref()) {
+            let shown = self.document.as_mut().filter(|_| sources.opening.is_none());
+            let panel = Panel::top("whole run").frame(bar_frame(ui));
+            panel.show(ui, |ui| panels::whole_run::ui(ui, run, shown));
+        }
     }
 
     fn notices(&mut self, ui: &mut Ui) -> Option<Request> {
         panels::notices::problem(ui, &mut self.problem);
-        match &mut self.live {
+        match &mut self.sources.live {
             Some(live) => panels::notices::live(ui, live),
             None => panels::notices::file(ui, self.document.as_ref()?, self.path.as_ref()?),
         }
@@ -185,7 +167,7 @@ impl Viewer {
     fn panels(&mut self, ui: &mut Ui, preferences: &mut Preferences) -> Option<Request> {
         let Some(document) = &mut self.document else {
             let welcome = |ui: &mut Ui| {
-                (self.loading.is_none() && self.live.is_none())
+                (!self.sources.is_opening() && self.sources.live.is_none())
                     .then(|| panels::files::welcome(ui, preferences))?
             };
             return CentralPanel::default().show(ui, welcome).inner;
@@ -258,22 +240,19 @@ impl Viewer {
 
     /// Takes in what other threads have finished.
     fn collect(&mut self, ctx: &Context, preferences: &mut Preferences) {
-        match Loading::take(&mut self.loading, ctx) {
-            Some(Ok((path, document))) => {
-                if self.folder.is_none() {
-                    preferences.remember(&path);
-                }
-                self.growth
-                    .take_if(|_| !document.trace().damage().truncated);
-                (self.document, self.path) = (Some(document), Some(path));
-                self.memory = None;
+        match self
+            .sources
+            .update(ctx, self.document.as_mut(), preferences)
+        {
+            Ok(Some(arrival)) => {
+                self.memory.take_if(|_| !arrival.goes_on);
+                (self.memory.iter_mut()).for_each(|memory| memory.move_on(&arrival.document));
+                (self.document, self.path) = (Some(arrival.document), Some(arrival.path));
                 self.comparison.forget_result();
             }
-            Some(Err(problem)) => (self.problem, self.wanted_frame) = (Some(problem), None),
-            None => {}
+            Ok(None) => {}
+            Err(problem) => self.problem = Some(problem),
         }
-        self.collect_folder(ctx, preferences);
-        self.collect_live(ctx);
         if let Some(document) = &mut self.document {
             document.update(ctx);
         }
@@ -286,49 +265,15 @@ impl Viewer {
         }
     }
 
-    fn collect_folder(&mut self, ctx: &Context, preferences: &mut Preferences) {
-        let Some(folder) = self.folder.as_mut().filter(|folder| folder.is_busy()) else {
-            return;
-        };
-        match folder.update(ctx) {
-            Ok(Some(place)) => {
-                preferences.remember(&folder.path);
-                self.read_at(place);
-            }
-            Ok(None) => {}
-            Err(problem) => (self.problem, self.folder) = (Some(problem), None),
-        }
-    }
-
-    fn collect_live(&mut self, ctx: &Context) {
-        if self.loading.is_none()
-            && let Some(path) = Growth::take(&mut self.growth, ctx)
-        {
-            self.follow(path);
-        }
-        let Some(live) = &mut self.live else {
-            return;
-        };
-        match live.update(ctx, self.document.as_ref()) {
-            Ok(Some(document)) => {
-                (self.memory.iter_mut()).for_each(|memory| memory.move_on(&document));
-                (self.document, self.path) = (Some(document), Some(live.path.clone()));
-                self.comparison.forget_result();
-            }
-            Ok(None) => {}
-            Err(problem) => (self.problem, self.live) = (Some(problem), None),
-        }
-    }
-
     fn go_to_wanted_frame(&mut self) {
-        let (Some(document), None) = (&mut self.document, &self.loading) else {
+        let (Some(document), false) = (&mut self.document, self.sources.is_opening()) else {
             return;
         };
-        let Some(number) = self.wanted_frame.take() else {
+        let Some(number) = self.sources.wanted_frame.take() else {
             return;
         };
-        match panels::toolbar::find_frame(document.trace(), number) {
-            Ok(place) => document.go_to(place),
+        match panels::toolbar::find_frame(document.run().trace, number) {
+            Ok(place) => document.go_to_in_run(place),
             Err(problem) => self.problem = Some(problem),
         }
     }
@@ -352,7 +297,10 @@ impl Viewer {
         match request {
             Request::Read(Purpose::Open, path) => self.open(path),
             Request::Read(Purpose::Compare, path) => self.compare_with(path),
-            Request::ReadWhole(path) => self.read_whole(&path),
+            Request::ReadWhole(path) => {
+                self.sources.read(&path);
+                self.problem = None;
+            }
             Request::Follow(path) => self.follow(path),
             Request::Close => *self = Self::new(),
             Request::ShowComparison => self.show_comparison = true,

@@ -45,4 +45,4 @@ pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};
 pub use symbols::Call;
 #[cfg(feature = "symbols")]
 pub use symbols::SymbolError;
-pub use windows::{Selection, TraceFile};
+pub use windows::{Overview, Selection, TraceFile};

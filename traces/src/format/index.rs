@@ -124,6 +124,14 @@ impl Index {
         damage
     }
 
+    /// Each chunk's last moment and inflated size, in order of time.
+    pub fn sizes_by_end(&self) -> Vec<(Nanos, u64)> {
+        let size = |chunk: &Chunk| (chunk.to, chunk.inflated_bytes());
+        let mut sizes: Vec<_> = self.chunks.iter().map(size).collect();
+        sizes.sort_unstable();
+        sizes
+    }
+
     /// Runs `read` on the whole file, from its start.
     pub fn rewound<T>(&self, read: impl FnOnce(&mut dyn Read) -> T) -> io::Result<T> {
         let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);

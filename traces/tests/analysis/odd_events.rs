@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use fastrand::Rng;
-use framewise_trace::analysis::{Graphs, Trace};
+use framewise_trace::analysis::{Graphs, Selection, Trace, TraceFile};
 use framewise_trace::format::*;
 
 use crate::script::*;
@@ -202,6 +202,34 @@ fn random_events_are_analysed() {
         let trace = script.unsampled();
         let outcome = std::panic::catch_unwind(|| use_everything(&trace));
         assert!(outcome.is_ok(), "seed {seed}");
+    }
+}
+
+#[test]
+fn random_events_are_read_in_windows() {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    for seed in 0..150 {
+        let mut dice = Dice(Rng::with_seed(seed));
+        let mut writer = Writer::new(Vec::new(), &Header::default()).unwrap();
+        for count in 0..90 {
+            writer.write(&dice.event()).unwrap();
+            if count % 4 == 0 {
+                writer.flush().unwrap();
+            }
+        }
+        std::fs::write(&path, writer.finish().unwrap()).unwrap();
+        let whole = Trace::open(&path).unwrap();
+        let file = TraceFile::open(&path).unwrap().with_window_bytes(1);
+        let survey = file.survey(&Selection::default()).unwrap();
+        assert_eq!(survey.summary().items, whole.item_count(), "seed {seed}");
+        for selection in [Selection::default(), Selection::frames(1..=3)] {
+            file.survey(&selection).unwrap().summary();
+            use_everything(&file.details(&selection).unwrap());
+            if let Some((window, frame)) = file.around(&selection).unwrap() {
+                window.explain(&frame);
+            }
+            file.trim(&selection, Vec::new()).unwrap().unwrap();
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod frame_series;
 mod level;
 mod occupancy;
 mod overview;
+mod ranking;
 mod slots;
 mod span_rows;
 
@@ -21,6 +22,7 @@ pub use level::Level;
 pub use occupancy::Shares;
 use occupancy::Totals;
 use overview::Overview;
+pub use ranking::Ranking;
 pub use slots::Slots;
 pub use span_rows::{Found, Longest, SpanIndex, SpanRef, SpanRow};
 
@@ -170,8 +172,7 @@ pub struct Indexed {
     pub spans: SpanIndex,
     /// By the lane's position.
     pub absences: Vec<Absences>,
-    /// The places of the worst frames, worst first.
-    pub worst: Vec<usize>,
+    pub ranking: Ranking,
 }
 
 impl Indexed {

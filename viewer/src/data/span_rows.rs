@@ -65,6 +65,25 @@ impl<'t> Found<'t> {
         }
     }
 
+    /// The same span in another part of its run.
+    pub fn same_in(self, other: &Trace) -> Option<SpanRef> {
+        let (lane, time) = (other.lane(self.lane().thread())?, self.time());
+        match self {
+            Self::Entry(_) => {
+                let later = (lane.first_from(time.start)..).map_while(|index| lane.get(index));
+                let mut together = later.take_while(|entry| entry.start() == time.start);
+                let same = together.find(|entry| entry.end() == time.end)?;
+                Some(SpanRef::Entry(same.id()))
+            }
+            Self::Timer(..) => {
+                let is_same = |timer: &TimerSpan| (timer.start..timer.end) == time;
+                let index = lane.timers().iter().position(is_same)?;
+                let lane = lane.position();
+                Some(SpanRef::Timer { lane, index })
+            }
+        }
+    }
+
     pub fn frame(self) -> Option<FrameIndex> {
         match self {
             Self::Entry(entry) => entry.frame(),

@@ -9,7 +9,7 @@ use egui::{Button, CollapsingHeader, Context, ProgressBar, RichText, ScrollArea,
 use framewise_trace::analysis::report::counted;
 use framewise_trace::analysis::{FolderSummary, Selection, Trouble};
 
-use crate::loading::file_name;
+use crate::loading::{cannot_open, file_name};
 use crate::plot::units;
 use crate::task::Task;
 use crate::titles::title;
@@ -60,9 +60,9 @@ impl Folder {
             }
             Some(Ok(Ok(_))) => "it has no .fwtrace file that can be read".to_owned(),
             Some(Ok(Err(error))) => error.to_string(),
-            Some(Err(_)) => "the reader stopped unexpectedly".to_owned(),
+            Some(Err(failed)) => failed.to_string(),
         };
-        Err(format!("Cannot open {}: {cause}.", self.path.display()))
+        Err(cannot_open(&self.path, cause))
     }
 
     fn troubles(&self) -> impl Iterator<Item = &Trouble> {

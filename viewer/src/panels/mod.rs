@@ -15,6 +15,7 @@ pub mod selection;
 pub mod stack;
 pub mod strip;
 pub mod toolbar;
+pub mod whole_run;
 pub mod why;
 mod worst;
 
@@ -47,9 +48,9 @@ impl Memory {
         }
     }
 
-    /// For a later stretch of the same stream.
+    /// For another stretch of the same run.
     pub fn move_on(&mut self, document: &Document) {
-        self.strip = Strip::new(document.trace().frames().len());
+        self.strip = Strip::new(document);
         self.logs.forget_lines();
     }
 }

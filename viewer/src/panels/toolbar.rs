@@ -83,8 +83,8 @@ impl Toolbar {
                 .replace([',', '_'], "")
                 .parse();
             let number = number.map_err(|_| "Type a frame's number.".to_owned());
-            let found = number.and_then(|number| find_frame(document.trace(), number));
-            self.refusal = found.map(|place| document.go_to(place)).err();
+            let found = number.and_then(|number| find_frame(document.run().trace, number));
+            self.refusal = found.map(|place| document.go_to_in_run(place)).err();
         } else if response.gained_focus() && !commands.contains(&Command::TypeFrame) {
             self.frame.clear();
         } else if !commands.is_empty() || ui.input(|input| input.pointer.any_pressed()) {
@@ -101,10 +101,8 @@ impl Toolbar {
     }
 
     fn status(&self, ui: &mut Ui, document: &Document) {
-        let (frames, late) = (
-            document.trace().frames().len(),
-            document.data.recording.late.len(),
-        );
+        let run = document.run();
+        let (frames, late) = (run.trace.frames().len(), run.ranking.late.len());
         let [frames_text, late_text] = [frames, late].map(|count| units::count(count as u64));
         let text = match &self.refusal {
             Some(refusal) => RichText::new(refusal).color(Palette::of(ui).late),
@@ -131,11 +129,16 @@ fn entered(response: &Response) -> bool {
 }
 
 fn steps(ui: &mut Ui, document: &Document, commands: &mut Vec<Command>) {
+    let all = if document.part.is_some() {
+        "Whole part"
+    } else {
+        "Whole trace"
+    };
     for (step, title) in [
         (Move::PreviousLate, "Previous late"),
         (Move::NextLate, "Next late"),
         (Move::Worst, "Worst"),
-        (Move::ShowAll, "Whole trace"),
+        (Move::ShowAll, all),
     ] {
         let enabled = step == Move::ShowAll || step.frame(document).is_some();
         let button = ui.add_enabled(enabled, Button::new(title));

@@ -58,10 +58,8 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
     if let Some(moment) = shown {
         show(document, moment);
     }
-    let chosen = document
-        .summary
-        .as_ref()
-        .and_then(|summary| whole_trace(ui, summary));
+    let is_part = document.part.is_some();
+    let chosen = (document.summary.as_ref()).and_then(|summary| whole_trace(ui, summary, is_part));
     if let Some(frame) = chosen.and_then(|number| document.trace().frame_numbered(number)) {
         document.go_to(frame.position);
     }
@@ -148,7 +146,7 @@ fn show(document: &mut Document, moment: &Moment) {
 }
 
 /// The causes that recur, and the misuse in frames that were on time. Returns a frame to go to.
-fn whole_trace(ui: &mut Ui, summary: &Summary) -> Option<u64> {
+fn whole_trace(ui: &mut Ui, summary: &Summary, is_part: bool) -> Option<u64> {
     let late = if summary.late_frames > 1 {
         &summary.late_by_cause[..]
     } else {
@@ -156,7 +154,14 @@ fn whole_trace(ui: &mut Ui, summary: &Summary) -> Option<u64> {
     };
     let mut chosen = None;
     for (heading, findings) in [
-        ("All late frames", late),
+        (
+            if is_part {
+                "Late frames of this part"
+            } else {
+                "All late frames"
+            },
+            late,
+        ),
         ("Risks in frames that were on time", &summary.warnings),
     ] {
         if findings.is_empty() {

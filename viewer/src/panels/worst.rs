@@ -16,10 +16,8 @@ const COLUMNS: [Column; 5] = [
 ];
 
 pub fn caption(ui: &mut Ui, document: &Document) {
-    let (listed, late) = (
-        document.data.worst.len(),
-        document.data.recording.late.len(),
-    );
+    let ranking = document.run().ranking;
+    let (listed, late) = (ranking.worst.len(), ranking.late.len());
     if late > listed {
         let [listed, late] = [listed, late].map(|count| units::count(count as u64));
         ui.weak(format!("The worst {listed} of {late} late frames."));
@@ -31,7 +29,8 @@ pub fn caption(ui: &mut Ui, document: &Document) {
 pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
     let table = Table::new(ui, "worst", &COLUMNS);
     table.header(ui, Some(sort));
-    let (trace, worst, palette) = (document.trace(), &document.data.worst, Palette::of(ui));
+    let run = document.run();
+    let (trace, worst, palette) = (run.trace, &run.ranking.worst, Palette::of(ui));
     let frame = |rank: usize| &trace.frames()[worst[rank]];
     let overrun = |rank| frame(rank).overrun;
     let phase = |rank| frame(rank).phase.map_or("", |phase| trace.name(phase));
@@ -56,7 +55,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
     });
     let clicked = table.rows(ui, ranks.len(), |index, row| {
         let (rank, frame) = (ranks[index], frame(ranks[index]));
-        row.select_if(document.focus.frame == Some(frame.position));
+        row.select_if(run.selected == Some(frame.position));
         let color = if frame.late {
             palette.text
         } else {
@@ -78,6 +77,7 @@ pub fn ui(ui: &mut Ui, document: &mut Document, sort: &mut Sort) {
         }
     });
     if let Some(index) = clicked {
-        document.go_to(worst[ranks[index]]);
+        let place = worst[ranks[index]];
+        document.go_to_in_run(place);
     }
 }

@@ -4,6 +4,7 @@ mod driver;
 pub mod fixture;
 mod following;
 mod graphs;
+mod long_run;
 mod navigating;
 mod opening;
 mod overlay;

@@ -49,12 +49,8 @@ impl Outline {
 
     fn plan_for(&self, frames: Vec<u32>, time: Range<Nanos>) -> Plan {
         let frames = with_neighbours(&self.trace, frames, 1);
-        let time_of = |&at: &u32| match self.trace.frames().get((at + MARGIN) as usize) {
-            // A frame that was never dropped would take all the rest of the file.
-            Some(later) if self.frame(at).open => self.frame(at).start..later.start,
-            _ => self.time_of(at),
-        };
-        let times = frames.iter().map(time_of).chain([time]).collect();
+        let times = frames.iter().map(|&at| self.time_of(at));
+        let times = times.chain([time]).collect();
         Plan { frames, times }
     }
 
@@ -76,14 +72,27 @@ impl Outline {
         Ok(builder)
     }
 
-    /// The window for explaining one frame.
+    /// The window for finding one frame's causes.
     pub fn window_around(&self, position: u32) -> Result<Trace, ReadError> {
-        let start = self.frame(position).start;
-        let plan = self.plan(position..position + 1, start..start, [position].into_iter());
-        let own = Some(self.frame(position).index);
+        let plan = self.plan_around(position);
+        self.finish_window(self.load(&plan, |_| true)?, &plan)
+    }
+
+    /// The same with all that frame's log lines, which takes a look at every later chunk.
+    pub fn window_with_logs(&self, position: u32) -> Result<Trace, ReadError> {
+        let (plan, own) = (self.plan_around(position), Some(self.frame(position).index));
         let is_own_line = |event: &Event| matches!(event, Event::Log(log) if log.frame == own);
         let mut builder = self.load(&plan, |event| !is_own_line(event))?;
         self.add_logs(&mut builder, Some(&[position]), &|_, _| ())?;
+        self.finish_window(builder, &plan)
+    }
+
+    fn plan_around(&self, position: u32) -> Plan {
+        let start = self.frame(position).start;
+        self.plan(position..position + 1, start..start, [position].into_iter())
+    }
+
+    fn finish_window(&self, builder: Builder, plan: &Plan) -> Result<Trace, ReadError> {
         let window = self.finish(builder, &plan.frames);
         self.trends()?.give_to(&window);
         Ok(window)

@@ -8,6 +8,7 @@ mod cores;
 mod load;
 mod locate;
 mod outline;
+mod overview;
 mod selection;
 mod survey;
 mod times;
@@ -19,6 +20,7 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+pub use overview::Overview;
 pub use selection::Selection;
 
 use super::{FrameInfo, Trace};
@@ -119,9 +121,7 @@ impl TraceFile {
         }
         let outline = Outline::read(self, selection)?;
         let chosen = selection.positions(&outline.trace);
-        let mut builder = outline.start(selection, &chosen);
-        outline.events_of(&chosen, &self.progress, |event| builder.add(event))?;
-        Ok(outline.finish(builder, &chosen))
+        outline.details(selection, &chosen, &self.progress)
     }
 
     /// The worst of the selected frames, and a trace with all that it takes to explain it. Of
@@ -141,7 +141,7 @@ impl TraceFile {
         };
         let window = match self.is_short() {
             true => self.whole()?,
-            false => outline.window_around(chosen[worst.position])?,
+            false => outline.window_with_logs(chosen[worst.position])?,
         };
         let frame = window.frame(worst.index).copied();
         Ok(frame.map(|frame| (window, frame)))

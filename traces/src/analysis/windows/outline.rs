@@ -21,6 +21,9 @@ pub(super) const BATCH: usize = 64;
 /// more of a usual game, for its rhythm, its ordinary frames and the log lines of its long jobs.
 const WINDOWS_AROUND: u64 = 16;
 
+/// An open frame is followed for this many later ones.
+const LONGEST_OPEN: usize = 16;
+
 pub(super) struct Outline {
     pub index: Arc<Index>,
     pub trace: Trace,
@@ -54,7 +57,7 @@ impl Outline {
             );
             let from = near.start - count_within(before.iter().rev(), bytes);
             let to = near.end + count_within(after.iter(), bytes);
-            let outline = Outline::of_chunks(file, from..to)?;
+            let outline = Outline::of_chunks(file, from..to, &|_| ())?;
             let (found, frames) = (numbered.positions(&outline.trace), outline.trace.frames());
             let margin = HISTORY + selection.neighbours as usize;
             let has_before = found.first().is_some_and(|&at| at as usize >= margin);
@@ -66,7 +69,12 @@ impl Outline {
         }
     }
 
-    fn of_chunks(file: &TraceFile, chunks: Range<usize>) -> Result<Outline, ReadError> {
+    /// Shows `found` each frame as soon as it is read.
+    pub fn of_chunks(
+        file: &TraceFile,
+        chunks: Range<usize>,
+        found: &dyn Fn(&Frame),
+    ) -> Result<Outline, ReadError> {
         let index = &file.index;
         let mut builder = Builder::default();
         index
@@ -74,12 +82,18 @@ impl Outline {
             .iter()
             .for_each(|event| builder.add(event));
         builder.cover(index.extent.clone());
+        let mut add = |event: &Event| {
+            if let Event::Frame(frame) = event {
+                found(frame);
+            }
+            builder.add(event);
+        };
         let batches: Vec<_> = index.chunks[chunks.clone()].chunks(BATCH).collect();
         in_order(
             &batches,
             |done| (file.progress)("finding frames", done),
             |batch| framing_events(index, batch),
-            |events| events.iter().for_each(|event| builder.add(event)),
+            |events| events.iter().for_each(&mut add),
         )?;
         let mut trace = builder.finish(index.header.clone(), index.damage());
         trace.forget_timers();
@@ -100,6 +114,11 @@ impl Outline {
     /// All the time that counts in a frame.
     pub fn time_of(&self, position: u32) -> Range<Nanos> {
         let frame = self.frame(position);
+        // A frame that was never dropped would take all the rest of the file.
+        let later = self.trace.frames().get(position as usize + LONGEST_OPEN);
+        if let Some(later) = later.filter(|_| frame.open) {
+            return frame.start..later.start;
+        }
         let next = self.trace.frames().get(position as usize + 1);
         let next = next.filter(|next| next.index.0 == frame.index.0.wrapping_add(1));
         frame.start..frame.until.max(next.map_or(0, |next| next.start))
@@ -116,6 +135,18 @@ impl Outline {
             false => self.times_of(chosen).hull(),
         };
         Builder::within(&self.trace, &self.index.definitions, extent)
+    }
+
+    /// A trace of the `chosen` frames, with every event of their time.
+    pub fn details(
+        &self,
+        selection: &Selection,
+        chosen: &[u32],
+        progress: &dyn Fn(&str, f64),
+    ) -> Result<Trace, ReadError> {
+        let mut builder = self.start(selection, chosen);
+        self.events_of(chosen, progress, |event| builder.add(event))?;
+        Ok(self.finish(builder, chosen))
     }
 
     pub fn finish(&self, builder: Builder, chosen: &[u32]) -> Trace {

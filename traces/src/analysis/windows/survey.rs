@@ -9,6 +9,7 @@ use super::times::life;
 use super::{Selection, TraceFile};
 use crate::analysis::explain::{Findings, Surveyed};
 use crate::analysis::metrics::{Measured, Merged};
+use crate::analysis::model::LAST_MOMENT;
 use crate::analysis::{Entry, FrameInfo, Trace};
 use crate::format::{Event, Mark, MarkKind, Nanos, Priority, ReadError};
 
@@ -82,10 +83,9 @@ impl Survey<'_> {
                 hull.start..hull.end + 1
             }
         };
-        let chunks = self.outline.index.chunks.iter();
-        let mut ends: Vec<_> = chunks.map(|c| (c.to, c.inflated_bytes())).collect();
-        ends.retain(|(end, _)| all.contains(end));
-        ends.sort_unstable();
+        let mut ends = self.outline.index.sizes_by_end();
+        // The model takes any later moment for this one, so no edge may lie between them.
+        ends.retain(|(end, _)| all.contains(end) && *end <= LAST_MOMENT);
         let (mut edges, mut held) = (vec![all.start], 0);
         for (end, size) in ends {
             held += size;

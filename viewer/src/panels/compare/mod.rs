@@ -49,7 +49,7 @@ pub struct Comparison {
 impl Comparison {
     pub fn load(&mut self, base: &Path) {
         let measure = |trace: Trace| Side::of(&trace, trace.frames());
-        self.loading = Some(Loading::start(base, measure));
+        self.loading = Some(Loading::survey(base, measure));
     }
 
     /// Makes the selected frames the base.
