@@ -8,6 +8,7 @@ use std::io;
 use std::num::NonZeroU64;
 use std::path::Path;
 
+use framewise::{Name, Scheduler};
 use framewise_trace::format::*;
 
 const THREADS: usize = 4;
@@ -45,6 +46,33 @@ pub fn write(path: &Path, items: u64) -> io::Result<()> {
 /// Writes this many frames of 300 items each, as a game has.
 pub fn write_play(path: &Path, frames: u32) -> io::Result<()> {
     write_until(path, 15, |engine| engine.frame.0 >= frames)
+}
+
+/// Fills a folder with what the flight recorder saves of such a game by default, once in each run.
+pub fn write_hitches(folder: &Path, runs: u64) -> io::Result<()> {
+    let path = |run| folder.join(format!("{run}.fwtrace"));
+    write_play(&path(0), 151)?;
+    let reader = Reader::new(File::open(path(0))?).map_err(io::Error::other)?;
+    let mut header = reader.header().clone();
+    let events: Vec<_> = reader.collect();
+    for run in 0..runs {
+        header.started_unix_ns = run;
+        write_trace(File::create(path(run))?, &header, &events)?;
+    }
+    Ok(())
+}
+
+/// Records this many frames of one job each, whose name is each of `names` by turns.
+pub fn write_sparse(path: &Path, frames: u32, names: usize) -> io::Result<()> {
+    let builder = Scheduler::builder().workers(0).record_to(path);
+    let builder = builder.ring_frames(1 << 20).ring_events(1 << 21);
+    let jobs = builder.build().map_err(io::Error::other)?;
+    let names = (0..names).map(|number| Name::intern(&format!("script {number}")));
+    for name in names.cycle().take(frames as usize) {
+        let _frame = jobs.begin_frame();
+        jobs.scope(|scope| _ = scope.job(name).spawn(|| ()));
+    }
+    Ok(())
 }
 
 fn write_until(

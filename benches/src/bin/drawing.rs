@@ -8,7 +8,8 @@ use anyhow::{Context as _, ensure};
 use clap::Parser;
 use cpu_time::ThreadTime;
 use egui::{Context, Event, RawInput, Rect, pos2, vec2};
-use framewise_benches::{large_trace, peak_memory};
+use framewise_benches::{large_trace, peak_megabytes};
+use framewise_trace::analysis::TraceFile;
 use framewise_trace::analysis::report::quantity;
 use framewise_trace::format::{Nanos, Unit};
 use framewise_viewer::Viewer;
@@ -16,12 +17,19 @@ use framewise_viewer::Viewer;
 /// How many places in the trace are viewed at each zoom.
 const PLACES: usize = 20;
 
+/// The triangles of a few bars, and more than a progress bar gains.
+const FEW_BARS: usize = 40;
+
 /// Opens a large trace in the viewer, with no window, and builds views of 1920 by 1080 points.
 #[derive(Parser)]
 struct Options {
-    /// The size of the trace to make, in millions of items
-    #[arg(long, default_value_t = 10)]
+    /// The size of the trace to make, in millions of items. Much more than four is read in parts
+    #[arg(long, default_value_t = 4)]
     millions: u64,
+
+    /// Make this many frames of 300 items instead. An hour has 216,000
+    #[arg(long, conflicts_with = "millions")]
+    frames: Option<u32>,
 
     /// Measure this trace instead of making one
     #[arg(long)]
@@ -35,7 +43,10 @@ fn main() -> anyhow::Result<()> {
     }
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("large.fwtrace");
-    large_trace::write(&path, options.millions.saturating_mul(1_000_000))?;
+    match options.frames {
+        Some(frames) => large_trace::write_play(&path, frames)?,
+        None => large_trace::write(&path, options.millions.saturating_mul(1_000_000))?,
+    }
     // A fresh process, so that the peak is the viewer's alone.
     let status = Command::new(std::env::current_exe()?)
         .arg("--trace")
@@ -87,9 +98,25 @@ fn measure(path: &Path) -> anyhow::Result<()> {
     };
     let start = Instant::now();
     window.viewer.open(path);
-    window.draw_while(|viewer| viewer.is_busy() && viewer.trace().is_none());
-    let opened = start.elapsed();
+    // Until a trace is open, all that is drawn is the strip of a long run, as it fills in.
+    let (mut most_triangles, mut strip_grew) = (window.draw().1, Vec::new());
+    while window.viewer.is_busy() && window.viewer.trace().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+        let (_, triangles) = window.draw();
+        if triangles > most_triangles + FEW_BARS && window.viewer.trace().is_none() {
+            most_triangles = triangles;
+            strip_grew.push(start.elapsed());
+        }
+    }
+    if let (Some(first), Some(last)) = (strip_grew.first(), strip_grew.last()) {
+        println!("the strip begins after {first:.2?}, and is full after {last:.2?}");
+    }
+    println!("the worst frame is on screen after {:.2?}", start.elapsed());
     window.draw_while(Viewer::is_busy);
+    println!(
+        "the listed frames have causes after {:.2?}",
+        start.elapsed()
+    );
     let trace = window
         .viewer
         .trace()
@@ -97,10 +124,7 @@ fn measure(path: &Path) -> anyhow::Result<()> {
     let (items, extent) = (trace.item_count(), trace.extent());
     let late = trace.frames().iter().filter(|frame| frame.late);
     let late: Vec<_> = late.map(|frame| frame.number).take(PLACES).collect();
-    println!(
-        "{items} items: on screen after {opened:.2?}, every late frame explained after {:.2?}",
-        start.elapsed()
-    );
+    println!("{items} items are held");
 
     println!(
         "{:>10} {:>10} {:>10} {:>10}",
@@ -123,10 +147,26 @@ fn measure(path: &Path) -> anyhow::Result<()> {
         window.draw()
     });
     worst = worst.max(report("late frame", steps));
-    let peak = peak_memory().map_or("unknown".into(), |bytes| {
-        format!("{} MB", bytes / 1_000_000)
-    });
-    println!("worst view {worst:.2?} of processor time, peak memory {peak}");
+    println!("worst view {worst:.2?} of processor time");
+    jump_about(&mut window, path)?;
+    println!("peak memory {}", peak_megabytes());
+    Ok(())
+}
+
+/// Goes to times all over the file, for which a long one must read other parts.
+fn jump_about(window: &mut Window, path: &Path) -> anyhow::Result<()> {
+    let (all, mut rng) = (TraceFile::open(path)?.extent(), fastrand::Rng::with_seed(1));
+    let jump = |_| {
+        let (start, time) = (Instant::now(), rng.u64(all.clone()));
+        window.viewer.set_view(time..time + 1_000_000);
+        let holds_it = |viewer: &Viewer| viewer.trace().is_some_and(|t| t.extent().contains(&time));
+        window.draw_while(|viewer| viewer.is_busy() && !holds_it(viewer));
+        start.elapsed()
+    };
+    let mut times: Vec<_> = (0..PLACES).map(jump).collect();
+    times.sort();
+    let (median, longest) = (times[PLACES / 2], times[PLACES - 1]);
+    println!("a jump to any time takes {median:.2?}, and at worst {longest:.2?}");
     Ok(())
 }
 

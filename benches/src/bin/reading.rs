@@ -7,10 +7,14 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use clap::{Parser, ValueEnum};
-use framewise_benches::{large_trace, peak_memory};
+use framewise_benches::{large_trace, peak_megabytes};
 use framewise_trace::analysis::budgets::{self, Budgets};
 use framewise_trace::analysis::diff::{self, Diff, Run};
-use framewise_trace::analysis::{Metric, Selection, TraceFile};
+use framewise_trace::analysis::{FolderSummary, Metric, Selection, TraceFile};
+
+/// An hour of frames stands for this many hitch files.
+const FRAMES_PER_HITCH_FILE: u32 = 216;
+const SPARSE_NAMES: usize = 5_000;
 
 /// Does each task on long traces, each time in a fresh process.
 #[derive(Parser)]
@@ -19,7 +23,7 @@ struct Options {
     #[arg(long, value_delimiter = ',', default_value = "21600,216000")]
     frames: Vec<u32>,
 
-    /// Measure this trace instead
+    /// Measure this trace, or this folder of them, instead
     #[arg(long)]
     trace: Option<PathBuf>,
 
@@ -27,8 +31,8 @@ struct Options {
     #[arg(long, default_value_t = 12_499)]
     frame: u64,
 
-    /// Keep the last trace that is made, under this name
-    #[arg(long)]
+    /// Make the traces in this folder, and keep them
+    #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
 
     /// Do only this, in this process
@@ -51,25 +55,36 @@ fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     match (&options.trace, options.task) {
         (Some(path), Some(task)) => return measure(path, task, options.frame),
-        (Some(path), None) => return measure_all(path, options.frame),
+        (Some(path), None) if path.is_dir() => return start(path, &[Task::Summary], 0),
+        (Some(path), None) => return start(path, Task::value_variants(), options.frame),
         _ => {}
     }
-    let folder = tempfile::tempdir()?;
-    let path = options.keep.unwrap_or(folder.path().join("long.fwtrace"));
+    let scratch = tempfile::tempdir()?;
+    let folder = options.keep.as_deref().unwrap_or(scratch.path());
     for frames in options.frames {
-        large_trace::write_play(&path, frames)?;
-        print!("{frames} frames, ");
-        measure_all(&path, options.frame)?;
+        let hitches = folder.join(format!("hitches-{frames}"));
+        std::fs::create_dir_all(&hitches)?;
+
+        let play = folder.join(format!("play-{frames}.fwtrace"));
+        large_trace::write_play(&play, frames)?;
+        println!("{frames} frames, {} MB", play.metadata()?.len() / 1_000_000);
+        start(&play, Task::value_variants(), options.frame)?;
+
+        let sparse = folder.join(format!("sparse-{frames}.fwtrace"));
+        large_trace::write_sparse(&sparse, frames, SPARSE_NAMES)?;
+        println!("{frames} frames of one item, with {SPARSE_NAMES} names");
+        start(&sparse, &[Task::Summary], 0)?;
+
+        let files = frames / FRAMES_PER_HITCH_FILE;
+        large_trace::write_hitches(&hitches, files.into())?;
+        println!("{files} hitch files");
+        start(&hitches, &[Task::Summary], 0)?;
     }
     Ok(())
 }
 
-fn measure_all(path: &Path, frame: u64) -> anyhow::Result<()> {
-    println!("{} MB on disk", path.metadata()?.len() / 1_000_000);
-    for task in Task::value_variants()
-        .iter()
-        .filter_map(Task::to_possible_value)
-    {
+fn start(path: &Path, tasks: &[Task], frame: u64) -> anyhow::Result<()> {
+    for task in tasks.iter().filter_map(Task::to_possible_value) {
         let status = Command::new(std::env::current_exe()?)
             .args(["--task", task.get_name(), &format!("--frame={frame}")])
             .arg("--trace")
@@ -82,9 +97,23 @@ fn measure_all(path: &Path, frame: u64) -> anyhow::Result<()> {
 
 fn measure(path: &Path, task: Task, frame: u64) -> anyhow::Result<()> {
     let start = Instant::now();
+    let found = match path.is_dir() {
+        true => {
+            let summary = FolderSummary::read(path, &Selection::default(), |_, _| ())?;
+            format!("{} files, {} late", summary.files, summary.late_frames())
+        }
+        false => perform(path, task, frame)?,
+    };
+    let (task, time, peak) = (format!("{task:?}"), start.elapsed(), peak_megabytes());
+    println!("  {task:<8} {time:>9.2?} {peak:>8}   {found}");
+    Ok(())
+}
+
+/// Returns a few words on what it found.
+fn perform(path: &Path, task: Task, frame: u64) -> anyhow::Result<String> {
     let (all, one) = (Selection::default(), Selection::frames(frame..=frame));
     let file = TraceFile::open(path)?;
-    let found = match task {
+    Ok(match task {
         Task::Explain => {
             let (window, frame) = file.around(&one)?.context("there is no such frame")?;
             format!("{} causes", window.explain(&frame).causes.len())
@@ -110,11 +139,5 @@ fn measure(path: &Path, task: Task, frame: u64) -> anyhow::Result<()> {
             let diff = Diff::between(&run()?, &run()?, &options);
             format!("{} measures", diff.changes.len())
         }
-    };
-    let peak = peak_memory().map_or("unknown".into(), |bytes| {
-        format!("{} MB", bytes / 1_000_000)
-    });
-    let (task, time) = (format!("{task:?}"), start.elapsed());
-    println!("  {task:<8} {time:>9.2?} {peak:>8}   {found}");
-    Ok(())
+    })
 }

@@ -18,7 +18,7 @@ mod window;
 
 use anyhow::Result;
 use clap::Parser;
-use framewise::{FlightRecorder, LogAdapter, Recorder, Scheduler, TracingLayer};
+use framewise::{FlightRecorder, LogAdapter, Recorder, Scheduler, Stream, TracingLayer};
 use tracing_subscriber::prelude::*;
 
 use display::Display;
@@ -81,7 +81,10 @@ fn scheduler(options: &Options) -> Result<Scheduler> {
         builder = builder.workers(workers);
     }
     if let Some(path) = &options.record {
-        builder = builder.record_to(path);
+        builder = match options.rotate_at {
+            Some(bytes) => builder.stream(Stream::new(path).rotate_at(bytes)),
+            None => builder.record_to(path),
+        };
     }
     if let Some(folder) = &options.hitches {
         builder = builder.flight_recorder(FlightRecorder::new(folder));

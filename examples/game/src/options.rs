@@ -29,6 +29,9 @@ pub struct Options {
     /// Streams the run to this trace.
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Begins a new file of that stream each time it has this many bytes.
+    #[arg(long, value_name = "BYTES", requires = "record")]
+    pub rotate_at: Option<u64>,
     /// Has the flight recorder save hitches in this folder.
     #[arg(long, value_name = "FOLDER")]
     pub hitches: Option<PathBuf>,
