@@ -1,6 +1,6 @@
 //! Crashes, each in a process of its own whose allocator is unusable from then on.
 
-#![cfg(all(feature = "crashes", target_os = "linux", not(loom)))]
+#![cfg(all(feature = "crashes", any(target_os = "linux", windows), not(loom)))]
 
 #[allow(dead_code, reason = "shared with the other tests of the recorder")]
 #[path = "recording/support.rs"]
@@ -8,6 +8,7 @@ mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
+#[cfg(unix)]
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{self, Command, Output};
@@ -58,7 +59,16 @@ fn segfault() {
 
 fn abort() {
     HEAP.0.store(true, SeqCst);
-    process::abort();
+    cfg_select! {
+        // Rust's own goes past every handler there. This is the one that a C library would call.
+        windows => {
+            unsafe extern "C" {
+                safe fn abort() -> !;
+            }
+            abort()
+        }
+        _ => process::abort(),
+    }
 }
 
 fn overflow(depth: u64) -> u64 {
@@ -68,6 +78,10 @@ fn overflow(depth: u64) -> u64 {
         false => 0,
     }
 }
+
+/// What [`Ended::killed_by`] gives for each.
+const SEGFAULT: i32 = cfg_select! { unix => libc::SIGSEGV, _ => 0xC000_0005_u32.cast_signed() };
+const ABORT: i32 = cfg_select! { unix => libc::SIGABRT, _ => 3 };
 
 struct Ended {
     folder: TempDir,
@@ -80,8 +94,11 @@ fn after(engine: impl FnOnce()) -> Ended {
 
 fn after_with(set_up: impl FnOnce(&mut Command) -> &mut Command, engine: impl FnOnce()) -> Ended {
     if child_folder().is_some() {
+        #[cfg(unix)]
         // SAFETY: the pointer is valid for the call, and zero is a valid limit.
-        unsafe { libc::setrlimit(libc::RLIMIT_CORE, &std::mem::zeroed()) };
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &std::mem::zeroed())
+        };
         engine();
         process::exit(0);
     }
@@ -92,6 +109,13 @@ fn after_with(set_up: impl FnOnce(&mut Command) -> &mut Command, engine: impl Fn
 }
 
 impl Ended {
+    fn killed_by(&self) -> Option<i32> {
+        cfg_select! {
+            unix => self.output.status.signal(),
+            _ => self.output.status.code(),
+        }
+    }
+
     fn files(&self) -> Vec<PathBuf> {
         let folder = self.folder.path().join("hitches");
         let names = file_names(&folder);
@@ -166,7 +190,7 @@ fn play(jobs: &Scheduler, end: fn()) {
 #[test]
 fn a_segfault_is_saved_and_still_ends_the_process() {
     let ended = after(|| play(&armed(), segfault));
-    assert_eq!(ended.output.status.signal(), Some(libc::SIGSEGV));
+    assert_eq!(ended.killed_by(), Some(SEGFAULT));
     assert_eq!(ended.cause("crash"), "a segmentation fault at address 0x18");
     let reason = all!(Trace::open(&ended.files()[0]), End)[0].reason;
     assert_eq!(reason, SaveReason::Crash);
@@ -175,7 +199,7 @@ fn a_segfault_is_saved_and_still_ends_the_process() {
 #[test]
 fn an_abort_is_saved() {
     let ended = after(|| play(&armed(), abort));
-    assert_eq!(ended.output.status.signal(), Some(libc::SIGABRT));
+    assert_eq!(ended.killed_by(), Some(ABORT));
     assert_eq!(ended.cause("crash"), "an abort");
 }
 
@@ -187,6 +211,7 @@ fn a_stack_overflow_is_saved_and_rust_still_names_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn running_out_of_memory_is_saved() {
     let ended = after(|| play(&armed(), || drop(black_box(vec![1u8; 1 << 60]))));
     assert!(ended.stderr().contains("memory allocation of"));
@@ -194,6 +219,7 @@ fn running_out_of_memory_is_saved() {
 }
 
 #[test]
+#[cfg(unix)]
 fn an_exit_in_mid_frame_is_saved() {
     let ended = after(|| play(&armed(), || process::exit(3)));
     assert_eq!(ended.output.status.code(), Some(3));
@@ -207,6 +233,7 @@ fn an_exit_between_frames_is_not() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_crash_reaches_the_handler_that_was_there() {
     extern "C" fn reporter(_: libc::c_int) {
         // SAFETY: it may be called from a signal handler.
@@ -222,6 +249,7 @@ fn the_crash_reaches_the_handler_that_was_there() {
 }
 
 #[test]
+#[cfg(unix)]
 fn no_handler_is_installed_unless_asked_for() {
     let ended = after_with(
         |child| child.env("FRAMEWISE_CRASHES", "1"),
@@ -233,7 +261,7 @@ fn no_handler_is_installed_unless_asked_for() {
             abort();
         },
     );
-    assert_eq!(ended.output.status.signal(), Some(libc::SIGABRT));
+    assert_eq!(ended.killed_by(), Some(ABORT));
     assert!(ended.files().is_empty());
 }
 
@@ -265,6 +293,7 @@ fn each_running_scheduler_is_saved_whichever_thread_crashes() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_forked_child_that_crashes_leaves_its_parents_recorder_alone() {
     let ended = after(|| {
         let _jobs = armed();
@@ -288,7 +317,7 @@ fn a_folder_that_is_gone_does_not_change_the_crash() {
         fs::remove_dir("hitches").unwrap();
         play(&jobs, segfault);
     });
-    assert_eq!(ended.output.status.signal(), Some(libc::SIGSEGV));
+    assert_eq!(ended.killed_by(), Some(SEGFAULT));
     assert!(ended.stderr().contains("cannot save a trace of this crash"));
 }
 

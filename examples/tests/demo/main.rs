@@ -1,6 +1,8 @@
 //! The demo, run as its user runs it.
 
 mod flags;
+#[path = "../../../tests/launch.rs"]
+mod launch;
 mod runs;
 mod tour;
 
@@ -13,7 +15,7 @@ use framewise_trace::analysis::Trace;
 
 /// A small flock with no pacing, in a folder of the test's own.
 fn command(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_framewise-demo"));
+    let mut command = Command::from_std(launch::command(env!("CARGO_BIN_EXE_framewise-demo")));
     command
         .current_dir(folder)
         .args("--hz 0 --entities 600".split(' '))

@@ -71,7 +71,7 @@ impl fmt::Debug for Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        // A forked child has no threads to end, and must leave its parent's work and files alone.
+        // There are no threads to end, and a forked child must leave its parent's work and files alone.
         if !self.core.is_orphaned() {
             self.core.with_cx(drivers::shut_down);
         }

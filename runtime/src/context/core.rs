@@ -152,8 +152,13 @@ impl Core {
     }
 
     /// Whether its workers were left behind in the parent of this process.
-    pub(crate) fn is_orphaned(&self) -> bool {
+    pub(super) fn is_forked(&self) -> bool {
         self.forks.0.load(Relaxed) != self.forks.1 && self.pool.has_workers()
+    }
+
+    /// Whether its threads are gone, in the middle of their jobs and with any lock held.
+    pub(crate) fn is_orphaned(&self) -> bool {
+        self.is_forked() || crate::os::others_were_killed()
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::Rc;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use super::active::Active;
@@ -154,7 +154,8 @@ impl Drop for Local {
     fn drop(&mut self) {
         (self.home.forget_pointers_to)(self);
         // Loom destroys thread-locals where its atomics can no longer be used.
-        if let Some(core) = self.core.upgrade().filter(|_| !cfg!(loom)) {
+        let is_usable = |core: &Arc<Core>| !cfg!(loom) && !core.is_orphaned();
+        if let Some(core) = self.core.upgrade().filter(is_usable) {
             if self.top.get().is_null() {
                 Cx::new(&core, self).close_mailboxes();
             }
@@ -190,7 +191,7 @@ impl Core {
     fn find_local(&self) -> Rc<Local> {
         self.attach().unwrap_or_else(|error| panic!("{error}"));
         assert!(
-            !self.is_orphaned(),
+            !self.is_forked(),
             "this process is a fork of the one that built the scheduler, and has none of its \
              threads: build a new scheduler in the child"
         );

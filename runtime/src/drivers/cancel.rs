@@ -50,3 +50,21 @@ pub(super) fn cancel_futures(cx: Cx<'_>) {
         cancel(cx, key);
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    /// A handle from another copy of Framewise may, rarely, pass for one of this scheduler's.
+    #[test]
+    fn no_key_cancels_the_half_of_a_join() {
+        let jobs = crate::Scheduler::builder().workers(0).build().unwrap();
+        let cancel_all = || {
+            jobs.core.with_cx(|cx| {
+                crate::graph::offer_all_halves(cx);
+                let keys: Vec<_> = cx.core.slots.in_flight().map(|job| job.0).collect();
+                keys.iter().for_each(|&key| super::cancel(cx, key));
+                keys.len()
+            })
+        };
+        assert_eq!(jobs.join(cancel_all, || vec![7]), (1, vec![7]));
+    }
+}

@@ -197,10 +197,15 @@ impl Slot {
         })
     }
 
-    /// Asks that `key`'s job be skipped. Returns false if it has finished.
+    /// Asks that `key`'s job be skipped. Returns false if it has finished, or is a fork: `join`
+    /// reads its half's result unchecked, so that must run whatever handle names it.
     #[must_use]
     pub(crate) fn cancel(&self, key: Key) -> bool {
-        self.flag(key, Flags::CANCELLED).is_some()
+        self.update(|state| {
+            (state.generation() == key.generation() && !state.has(Flags::FORK))
+                .then(|| state.with(Flags::CANCELLED))
+        })
+        .is_some()
     }
 
     /// Asks that `sleeper` be roused when `key`'s job becomes ready or forks.

@@ -12,4 +12,4 @@ pub(crate) use pages::discard_pages;
 #[cfg(target_os = "linux")]
 pub(crate) use pages::page_size;
 pub(crate) use stack::is_stack_half_used;
-pub(crate) use threads::{Urgency, join, set_urgency};
+pub(crate) use threads::{Urgency, join, others_were_killed, set_urgency};

@@ -1,4 +1,4 @@
-//! Another thread's priority, and waiting for its end.
+//! Another thread's priority, and its end.
 
 use std::io;
 
@@ -84,5 +84,21 @@ pub(crate) fn join(thread: JoinHandle<()>, has_begun: impl Fn() -> bool) {
     {
         // The panic hook has told of any panic.
         let _ = (thread.join(), has_begun);
+    }
+}
+
+/// Whether the process is ending, and has no other thread left. Windows kills those wherever they
+/// stand, and only then runs the destructors of the last thread's thread-locals.
+pub(crate) fn others_were_killed() -> bool {
+    cfg_select! {
+        windows => {
+            #[link(name = "ntdll")]
+            // SAFETY: this is the function's signature, and it has no precondition.
+            unsafe extern "system" {
+                safe fn RtlDllShutdownInProgress() -> u8;
+            }
+            RtlDllShutdownInProgress() != 0
+        }
+        _ => false,
     }
 }

@@ -141,7 +141,7 @@ fn a_trace_carries_the_time_the_machine_the_settings_and_the_keys() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", all(windows, target_arch = "x86_64")))]
 fn usage_samples_bracket_a_long_item_and_tell_that_it_slept() {
     const SLEEP: Duration = Duration::from_millis(50);
     let jobs = scheduler(0);
@@ -155,7 +155,34 @@ fn usage_samples_bracket_a_long_item_and_tell_that_it_slept() {
     assert!(item.start - before.time < 1_000_000);
     assert_eq!(Some(after.time), item.end);
     assert!(Duration::from_nanos(after.cpu - before.cpu) < SLEEP / 2);
-    assert!(after.switches.unwrap().voluntary > before.switches.unwrap().voluntary);
+    if cfg!(target_os = "linux") {
+        assert!(after.switches.unwrap().voluntary > before.switches.unwrap().voluntary);
+    }
+}
+
+/// Each step is timed, and only those too short to hold a preemption are counted.
+#[test]
+#[cfg(any(target_os = "linux", all(windows, target_arch = "x86_64")))]
+fn usage_samples_hold_the_time_that_an_item_computed() {
+    const WORK: Duration = Duration::from_millis(40);
+    let jobs = scheduler(0);
+    let job = jobs.job("compute").spawn(|| {
+        let (mut worked, mut last) = (Duration::ZERO, std::time::Instant::now());
+        while worked < WORK {
+            let step = last.elapsed();
+            last += step;
+            worked += Some(step)
+                .filter(|step| step.as_micros() < 50)
+                .unwrap_or_default();
+        }
+    });
+    jobs.complete(job).unwrap();
+
+    let trace = Trace::of(&jobs);
+    let (item, samples) = (trace.item("compute"), all!(trace, Usage));
+    let before = samples.iter().rfind(|s| s.time <= item.start).unwrap();
+    let after = samples.iter().find(|s| s.time > item.start).unwrap();
+    assert!(Duration::from_nanos(after.cpu - before.cpu) > WORK * 3 / 4);
 }
 
 #[test]

@@ -1,4 +1,7 @@
 use std::collections::HashMap;
+#[path = "../../../tests/launch.rs"]
+mod launch;
+
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
@@ -146,7 +149,7 @@ pub fn this_test() -> String {
 
 /// Runs one test again in a process of its own, for what is process-wide.
 pub fn own_process(test: &str, folder: &Path) -> Command {
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut command = launch::command(env::current_exe().unwrap());
     command.args(["--exact", test, "--nocapture"]);
     command.env(CHILD_VARIABLE, folder).current_dir(folder);
     command

@@ -17,3 +17,5 @@ mod reentrancy;
 #[path = "../scheduler/support.rs"]
 mod support;
 mod thread_exit;
+#[cfg(feature = "futures")]
+mod wakers;

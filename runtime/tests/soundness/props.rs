@@ -1,6 +1,9 @@
 //! Values that do something when they are dropped, and a way to test what ends a process.
 
-use std::process::{Command, Output};
+#[path = "../../../tests/launch.rs"]
+mod launch;
+
+use std::process::Output;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{env, thread};
@@ -56,7 +59,7 @@ pub fn in_child_process(scenario: impl FnOnce()) -> Output {
         scenario();
         std::process::exit(0);
     }
-    Command::new(env::current_exe().unwrap())
+    launch::command(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
         .env(IS_CHILD, "1")
         .output()

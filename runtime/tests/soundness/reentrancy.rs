@@ -28,7 +28,7 @@ impl<'a, T> Homebound<'a, T> {
 }
 
 /// Uses each kind of wait.
-fn use_everything(jobs: &Spawner) {
+pub fn use_everything(jobs: &Spawner) {
     assert_eq!(jobs.job("task").spawn_task(|| 1).complete(), Ok(1));
     assert_eq!(blocking(|| jobs.join(|| 2, || 3)), (2, 3));
     let mut values = [0; 8];

@@ -80,3 +80,21 @@ fn a_destructor_that_runs_as_a_job_exits_the_process_sees_no_freed_job() {
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("None (1, 2)"), "{output:?}");
 }
+
+/// Windows kills the workers first, and then runs the destructors.
+#[cfg(windows)]
+#[test]
+fn a_scheduler_in_a_thread_local_does_not_hold_up_an_exit_for_a_killed_job() {
+    let output = in_child_process(|| {
+        let (jobs, gate) = (scheduler(1), crate::support::Gate::new());
+        jobs.job("never ends").spawn(gate.job());
+        gate.await_arrivals(1);
+        at_thread_exit(|| {
+            drop(jobs);
+            println!("dropped");
+        });
+        std::process::exit(7);
+    });
+    assert_eq!(output.status.code(), Some(7), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("dropped"));
+}

@@ -8,6 +8,8 @@ mod files;
 mod folders;
 mod game;
 mod import;
+#[path = "../../../tests/launch.rs"]
+mod launch;
 mod ranges;
 mod reading;
 mod samples;
@@ -61,7 +63,7 @@ impl Folder {
     }
 
     fn command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_framewise"));
+        let mut command = launch::command(env!("CARGO_BIN_EXE_framewise"));
         command.args(args).current_dir(self.0.path());
         command
     }

@@ -1,13 +1,11 @@
 //! The gates that a CI job would run, on the traces in `samples/`, which the demo recorded.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use crate::{Ran, column};
+use crate::{Ran, column, launch};
 
 fn run(words: &str, status: i32) -> Value {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_framewise"));
+    let mut command = launch::command(env!("CARGO_BIN_EXE_framewise"));
     command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/samples"));
     Ran::of(command.args(words.split(' ')).arg("--json")).json(status)
 }

@@ -14,7 +14,7 @@ use super::census::Membership;
 use super::measure::{Measure, at_most_u32, micros};
 use crate::recorder::Shared;
 use crate::recorder::time::clock::Ticks;
-use crate::recorder::time::usage::{Totals, cpu_time};
+use crate::recorder::time::usage::{CpuClock, Totals};
 
 /// Less kernel time or queueing than this, with fewer faults, is not worth an event.
 const NOTABLE_TIME: Nanos = 200_000;
@@ -78,6 +78,7 @@ impl KernelGauge {
     pub(crate) fn sample(
         &self,
         now: Ticks,
+        cpu: &CpuClock,
         mut record: impl FnMut(Measure, Ticks),
     ) -> Option<Totals> {
         let reading = self.read(now)?;
@@ -88,7 +89,7 @@ impl KernelGauge {
         }
         // Reading the processor time can end the thread's time slice. Asking for it last keeps that
         // switch, like the time that it costs, after this sample.
-        let (cpu, switches) = (cpu_time()?, Some(reading.switches));
+        let (cpu, switches) = (cpu.read()?, Some(reading.switches));
         Some(Totals { cpu, switches })
     }
 

@@ -4,7 +4,7 @@ use framewise_trace::format::{ThreadId, ThreadRole};
 
 use super::Measure;
 use crate::recorder::time::clock::Ticks;
-use crate::recorder::time::usage::{Totals, cpu_time};
+use crate::recorder::time::usage::{CpuClock, Totals};
 use crate::recorder::{Shared, ThreadLog};
 
 #[derive(Default)]
@@ -24,9 +24,10 @@ impl KernelGauge {
     pub(crate) fn sample(
         &self,
         _now: Ticks,
+        cpu: &CpuClock,
         _record: impl FnMut(Measure, Ticks),
     ) -> Option<Totals> {
-        let (cpu, switches) = (cpu_time()?, None);
+        let (cpu, switches) = (cpu.read()?, None);
         Some(Totals { cpu, switches })
     }
 }

@@ -21,15 +21,28 @@ impl Totals {
     }
 }
 
-#[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
-pub(crate) fn cpu_time() -> Option<Nanos> {
-    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
-}
+#[cfg(all(windows, target_arch = "x86_64"))]
+pub(crate) use super::cycles::CpuClock;
 
-/// Windows counts a thread's time in whole timer ticks, each about as long as a frame.
-#[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
-pub(crate) fn cpu_time() -> Option<Nanos> {
-    None
+/// The calling thread's time on a core.
+#[cfg(not(all(windows, target_arch = "x86_64")))]
+pub(crate) struct CpuClock(());
+
+#[cfg(not(all(windows, target_arch = "x86_64")))]
+impl CpuClock {
+    pub(crate) fn new() -> Self {
+        Self(())
+    }
+
+    /// Windows on ARM has none that is fine enough: its cycles vary with the processor's speed.
+    pub(crate) fn read(&self) -> Option<Nanos> {
+        cfg_select! {
+            any(target_os = "linux", target_os = "android", target_vendor = "apple") => {
+                read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+            }
+            _ => None,
+        }
+    }
 }
 
 #[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]

@@ -21,7 +21,7 @@ use crate::recorder::storage::record::{Amount, ItemStart, LogLine, Note, Record}
 use crate::recorder::storage::rows::Words;
 use crate::recorder::storage::track::Track;
 use crate::recorder::time::clock::{Clock, Ticks};
-use crate::recorder::time::usage::{Totals, cpu_time};
+use crate::recorder::time::usage::{CpuClock, Totals};
 
 /// A sample takes two system calls, so this keeps their cost well under 1% of a busy thread.
 const USAGE_INTERVAL: Duration = Duration::from_micros(400);
@@ -53,6 +53,7 @@ pub(crate) struct Writer {
     sample_interval: Ticks,
     inherited_usage: Totals,
     usage: Cell<Totals>,
+    cpu: CpuClock,
     kernel: KernelGauge,
     pub(crate) locks: LockGauge,
     _sampled: Option<Enrolment>,
@@ -89,6 +90,7 @@ impl ThreadLog {
                 true => Followers::default(),
                 false => recorder.profilers.follow(&lane.definition()),
             },
+            cpu: CpuClock::new(),
             kernel: KernelGauge::new(recorder, lane.id, role),
             locks: LockGauge::new(recorder, lane.id),
             _sampled: recorder
@@ -173,7 +175,7 @@ impl Writer {
             .get()
             .cpu
             .saturating_sub(self.inherited_usage.cpu);
-        cpu_time().is_none_or(|cpu| cpu.saturating_sub(sampled) >= time)
+        (self.cpu.read()).is_none_or(|cpu| cpu.saturating_sub(sampled) >= time)
     }
 
     /// Begins an item that is over already. It takes no sample, which would be dated wrongly.
@@ -331,7 +333,7 @@ impl Writer {
     fn sample_usage(&self, now: Ticks) {
         self.sums.keep_to(self.frames.newest(), &self.lane, now);
         let record = |measure, since| self.measure(measure, since, now);
-        let Some(totals) = self.kernel.sample(now, record) else {
+        let Some(totals) = self.kernel.sample(now, &self.cpu, record) else {
             self.next_sample.set(Ticks::MAX);
             return;
         };

@@ -59,9 +59,19 @@ pub(super) fn run(recorder: &Shared) {
             sampler.sample(time..time + period);
         }
         let next = verdict.map_or(time + BEFORE_FRAMES, |verdict| verdict.next_look);
-        thread::park_timeout(Duration::from_nanos(next.saturating_sub(now())));
+        rest(Duration::from_nanos(next.saturating_sub(now())));
     }
     sampler.collect_answers(now());
+}
+
+/// Sleeps for at most `time`. On Windows a park ends only at a timer tick, by default 15.6 ms from
+/// the last. A sleep has a fine timer there, but cannot be ended early by a shutdown.
+fn rest(time: Duration) {
+    const TIMER_TICK: Duration = Duration::from_millis(16);
+    match cfg!(windows) {
+        true => thread::sleep(time.min(TIMER_TICK)),
+        false => thread::park_timeout(time),
+    }
 }
 
 impl Sampler<'_> {
