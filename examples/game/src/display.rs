@@ -11,6 +11,7 @@ pub struct Display {
     last_flip: u32,
     missed: u32,
     late_frames: Vec<u64>,
+    ready_after: Vec<Duration>,
 }
 
 impl Display {
@@ -21,6 +22,7 @@ impl Display {
             last_flip: 0,
             missed: 0,
             late_frames: Vec::new(),
+            ready_after: Vec::new(),
         }
     }
 
@@ -29,6 +31,8 @@ impl Display {
         if let Some(delay) = faults::strike(Fault::SlowPresent) {
             thread::sleep(delay); // guilty: slow-present
         }
+        let last_flip = self.switched_on + self.period * self.last_flip;
+        self.ready_after.push(last_flip.elapsed());
         let blank = self.switched_on + self.period * (self.blanks_so_far() + 1);
         thread::sleep(blank.saturating_duration_since(Instant::now()));
 
@@ -50,6 +54,11 @@ impl Display {
     /// The frames that came after such a blank.
     pub fn late_frames(&self) -> &[u64] {
         &self.late_frames
+    }
+
+    /// For each frame, the time from the flip before it until it was ready to be shown.
+    pub fn ready_after(&self) -> &[Duration] {
+        &self.ready_after
     }
 
     fn blanks_so_far(&self) -> u32 {

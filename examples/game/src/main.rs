@@ -104,10 +104,12 @@ fn capture_logs(recorder: &Recorder) -> Result<()> {
 fn print_results(options: &Options, display: &Display, checksum: u64) {
     let (frames, missed, late) = (options.frames, display.missed(), display.late_frames());
     if options.json {
+        let ready = display.ready_after().iter().map(|time| time.as_micros());
         let results = serde_json::json!({
             "frames": frames,
             "missed_vsyncs": missed,
             "late_frames": late,
+            "ready_after_us": ready.collect::<Vec<_>>(),
             "checksum": checksum,
         });
         println!("{results}");
