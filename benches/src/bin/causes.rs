@@ -1,9 +1,10 @@
 //! Plants each kind of fault in real runs of the example game, and scores the first cause given.
 //!
 //! The analysis gets only the saved file. What was planted is known to the scorer alone. A frame is
-//! right if the kind and every name are; its line is right if the stack runs through the one that
-//! the game's source marks as guilty.
+//! right if the kind and every name are. Its line is right if the text names the one that the game's
+//! source marks as guilty: to be somewhere in the stack is not enough.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,6 +15,15 @@ use framewise_trace::analysis::{Call, Cause, Trace};
 
 const FRAMES: u64 = 130;
 const FAULTY: [u64; 5] = [41, 62, 83, 104, 125];
+/// The fault that is in every frame, and the frames by which it has grown too large.
+const DRIFT: (&str, [u64; 5]) = ("drift", [105, 110, 115, 120, 125]);
+/// Each fault is played with the present in each place, without stacks and with them.
+const RUNS: [(&str, bool); 4] = [
+    ("inside", false),
+    ("after", false),
+    ("inside", true),
+    ("after", true),
+];
 
 /// A fault, the kinds that would be right, and the names that the cause must give.
 type Expected = (
@@ -66,11 +76,15 @@ struct Options {
     /// Print the whole explanation of each miss
     #[arg(long)]
     verbose: bool,
+
+    /// Print each remedy that a fault was given
+    #[arg(long)]
+    remedies: bool,
 }
 
-/// Of the late frames, how many were right: without stacks, and for the line with them.
+/// For each of the [`RUNS`]: how many late frames were right, and how many there were.
 #[derive(Clone, Copy, Default)]
-struct Score([(usize, usize); 2]);
+struct Score([(usize, usize); RUNS.len()]);
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
@@ -78,132 +92,108 @@ fn main() -> anyhow::Result<()> {
     let folder = options.keep.as_deref().unwrap_or(scratch.path());
     fs::create_dir_all(folder)?;
 
-    println!(
-        "{:20} {:>22} {:>22}",
-        "fault", "place and mechanism", "line, with stacks"
-    );
+    println!("{:20} {:>33} {:>33}", "", "place and mechanism", "line, with stacks");
+    let columns = format!("{:>12} {:>12} {:>7}", "inside", "after", "both");
+    println!("{:20} {columns} {columns}", "the present is");
+    let is_wanted = |fault: &&Expected| {
+        options.only.is_empty() || options.only.iter().any(|name| name == fault.0)
+    };
+    let mut all = Score::default();
     for (title, faults) in [("known beforehand", KNOWN), ("thought up later", LATER)] {
-        let mut total = Score::default();
-        let is_wanted = |fault: &&Expected| {
-            options.only.is_empty() || options.only.iter().any(|name| name == fault.0)
-        };
+        let mut group = Score::default();
         for fault in faults.iter().filter(is_wanted) {
-            let mut score = Score::default();
-            for (present, stacks) in [
-                ("inside", false),
-                ("after", false),
-                ("inside", true),
-                ("after", true),
-            ] {
-                let path = folder.join(format!(
-                    "{}-{present}-{}.fwtrace",
-                    fault.0,
-                    u8::from(stacks)
-                ));
-                if !path.exists() {
-                    play(&options.game, fault.0, present, stacks, &path)?;
-                }
-                for right in judge(&Trace::open(&path)?, fault, stacks, options.verbose) {
-                    for (hits, frames) in
-                        [&mut score, &mut total].map(|score| &mut score.0[usize::from(stacks)])
-                    {
-                        (*hits, *frames) = (*hits + usize::from(right), *frames + 1);
-                    }
-                }
-            }
-            print(fault.0, score);
+            group.add(score(&options, folder, fault)?);
         }
-        print(title, total);
+        group.print(title);
         println!();
+        all.add(group);
     }
+    all.print("all");
     Ok(())
 }
 
-fn print(name: &str, score: Score) {
-    let [without, with] = score.0.map(|(hits, frames)| {
-        format!(
-            "{hits} of {frames}, {:3.0}%",
-            100.0 * hits as f64 / frames.max(1) as f64
-        )
-    });
-    println!("{name:20} {without:>22} {with:>22}");
+impl Score {
+    fn add(&mut self, other: Score) {
+        for (own, other) in self.0.iter_mut().zip(other.0) {
+            *own = (own.0 + other.0, own.1 + other.1);
+        }
+    }
+
+    fn print(self, name: &str) {
+        print!("{name:20}");
+        for [inside, after] in self.0.as_chunks().0 {
+            let both = 100.0 * (inside.0 + after.0) as f64 / (inside.1 + after.1).max(1) as f64;
+            let [inside, after] = [inside, after].map(|(right, of)| format!("{right} of {of}"));
+            print!(" {inside:>12} {after:>12} {both:6.1}%");
+        }
+        println!();
+    }
+}
+
+fn score(options: &Options, folder: &Path, expected: &Expected) -> anyhow::Result<Score> {
+    let (fault, mut score, mut remedies) = (expected.0, Score::default(), BTreeSet::new());
+    for ((present, stacks), (right, frames)) in RUNS.into_iter().zip(&mut score.0) {
+        let path = folder.join(format!("{fault}-{present}-{}.fwtrace", u8::from(stacks)));
+        if !path.exists() {
+            play(&options.game, fault, present, stacks, &path)?;
+        }
+        let trace = Trace::open(&path)?;
+        for number in if fault == DRIFT.0 { DRIFT.1 } else { FAULTY } {
+            let frame = trace.frame_numbered(number).context("a frame is missing")?;
+            if !frame.late {
+                continue;
+            }
+            let explanation = trace.explain(frame);
+            let first = explanation.causes.first();
+            remedies.extend(first.map(|cause| cause.remedy.clone()));
+            *frames += 1;
+            if first.is_some_and(|cause| is_right(cause, expected, stacks)) {
+                *right += 1;
+            } else if options.verbose {
+                println!("--- {}\n{explanation}", path.display());
+            }
+        }
+    }
+    score.print(fault);
+    for remedy in remedies.iter().filter(|_| options.remedies) {
+        println!("    {remedy}");
+    }
+    Ok(score)
 }
 
 fn play(game: &Path, fault: &str, present: &str, stacks: bool, trace: &Path) -> anyhow::Result<()> {
-    let frames = FAULTY.map(|frame| frame.to_string()).join(",");
-    let planted = if fault == "drift" {
-        fault.into()
-    } else {
-        format!("{fault}@{frames}")
+    let planted = match fault == DRIFT.0 {
+        true => fault.into(),
+        false => format!("{fault}@{}", FAULTY.map(|frame| frame.to_string()).join(",")),
     };
-    let mut command = Command::new(game);
-    command.args([
-        "--frames",
-        &FRAMES.to_string(),
-        "--present",
-        present,
-        "--fault",
-        &planted,
-    ]);
-    command
-        .arg("--record")
+    let output = Command::new(game)
+        .args([format!("--frames={FRAMES}"), format!("--fault={planted}")])
+        .args(["--present", present, "--record"])
         .arg(trace)
-        .env("FRAMEWISE_STACKS", u8::from(stacks).to_string());
-    let output = command.stdout(Stdio::null()).output();
-    let output = output.with_context(|| format!("cannot run {}", game.display()))?;
-    ensure!(
-        output.status.success(),
-        "{fault}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+        .env("FRAMEWISE_STACKS", u8::from(stacks).to_string())
+        .stdout(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {}", game.display()))?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{fault}: {errors}");
     Ok(())
 }
 
-/// Whether each late frame with the fault in it was explained rightly.
-fn judge(
-    trace: &Trace,
-    &(fault, kinds, names): &Expected,
-    stacks: bool,
-    verbose: bool,
-) -> Vec<bool> {
-    let faulty = if fault == "drift" {
-        [105, 110, 115, 120, 125]
-    } else {
-        FAULTY
-    };
-    let frames = faulty
-        .iter()
-        .filter_map(|&number| trace.frame_numbered(number));
-    let is_right = |frame| {
-        let explanation = trace.explain(frame);
-        let right = explanation
-            .causes
-            .first()
-            .is_some_and(|cause: &Cause| match stacks {
-                true => cause.stack.iter().any(|call| is_guilty(call, fault)),
-                false => {
-                    kinds.contains(&cause.kind.key())
-                        && names.iter().all(|name| cause.sentence.contains(name))
-                }
-            });
-        if verbose && !right {
-            println!("\n--- {fault}, stacks: {stacks}\n{explanation}");
-        }
-        right
-    };
-    frames.filter(|frame| frame.late).map(is_right).collect()
+fn is_right(cause: &Cause, &(fault, kinds, names): &Expected, stacks: bool) -> bool {
+    if stacks {
+        let text = cause.stack_sentence.as_deref().unwrap_or_default();
+        let mut guilty = (cause.stack.iter()).filter_map(|call| guilty_place(call, fault));
+        return guilty.any(|place| text.contains(&place));
+    }
+    kinds.contains(&cause.kind.key()) && names.iter().all(|name| cause.sentence.contains(name))
 }
 
-fn is_guilty(call: &Call, fault: &str) -> bool {
-    let marks = || {
-        let source = fs::read_to_string(call.file.as_ref().filter(|_| call.own)?).ok()?;
-        let line = source.lines().nth(call.line?.checked_sub(1)? as usize)?;
-        Some(
-            line.split_once("// guilty:")?
-                .1
-                .split_whitespace()
-                .any(|name| name == fault),
-        )
-    };
-    marks() == Some(true)
+/// As in `locks.rs:19`, if that line is marked with the fault's name.
+fn guilty_place(call: &Call, fault: &str) -> Option<String> {
+    let (file, line) = (Path::new(call.file.as_ref()?), call.line?);
+    let source = fs::read_to_string(file).ok()?;
+    let text = source.lines().nth(line.checked_sub(1)? as usize)?;
+    let mut marks = text.split_once("// guilty:")?.1.split_whitespace();
+    marks.find(|&name| name == fault)?;
+    Some(format!("{}:{line}", file.file_name()?.display()))
 }

@@ -34,12 +34,19 @@ fn with_slashes(file: &str) -> String {
     file.replace('\\', "/")
 }
 
+impl Call {
+    /// Whether its name shows it to be the scheduler's. An inlined call may have too short a name.
+    pub(crate) fn is_schedulers(&self) -> bool {
+        let function = self.function.as_deref().unwrap_or_default();
+        // An engine may implement its own trait for one of the scheduler's types.
+        crate_of(function).is_some_and(|name| SCHEDULER_CRATES.contains(&name))
+            && !function.contains(" as ")
+    }
+}
+
 /// The folder of a crate's source, from the file of a function that is the scheduler's.
 fn scheduler_folder(outermost: &Call) -> Option<String> {
-    let function = outermost.function.as_deref()?;
-    // An engine may implement its own trait for one of the scheduler's types.
-    crate_of(function)
-        .filter(|name| SCHEDULER_CRATES.contains(name) && !function.contains(" as "))?;
+    outermost.is_schedulers().then_some(())?;
     let file = with_slashes(outermost.file.as_deref()?);
     Some(format!("{}/src/", file.rsplit_once("/src/")?.0))
 }

@@ -9,6 +9,9 @@ use crate::analysis::model::overlap;
 use crate::analysis::{Call, Trace};
 use crate::format::{CodeAddress, Nanos, Stack};
 
+/// How many of the lines that led to the chosen one are named.
+const MOST_CALLERS: usize = 4;
+
 /// The samples of one stack.
 struct Seen<'t> {
     stack: &'t Stack,
@@ -94,6 +97,24 @@ fn most_telling<'t>(mut seen: Vec<Seen<'t>>) -> Option<(Seen<'t>, Option<(&'t Ca
     Some((seen.into_iter().max_by_key(weight)?, chosen))
 }
 
+/// The hottest line is often in a helper that everything calls, and the fault in one of its callers.
+/// `stack` begins at that line. What lies beyond the scheduler is not this job's.
+fn callers(stack: &[Call]) -> Option<String> {
+    let in_job = stack.iter().take_while(|call| !call.is_schedulers());
+    let own = in_job.filter(|call| call.own);
+    let mut lines: Vec<_> = (own.filter_map(|call| call.file.as_deref().zip(call.line))).collect();
+    lines.dedup();
+    lines.truncate(1 + MOST_CALLERS);
+    let (&(first, _), callers) = lines.split_first().filter(|(_, rest)| !rest.is_empty())?;
+    // The sentence before has the whole path.
+    let folders = first.rmatch_indices(['/', '\\']);
+    let shared = (folders.map(|(end, _)| &first[..=end]))
+        .find(|folder| callers.iter().all(|(file, _)| file.starts_with(folder)));
+    let place = |&(file, line): &(&str, u32)| format!("{}:{line}", &file[shared.map_or(0, str::len)..]);
+    let places: Vec<_> = callers.iter().map(place).collect();
+    Some(format!(" That was called from {}.", places.join(", from ")))
+}
+
 pub(super) fn add<'t>(trace: &'t Trace, study: Option<&Study<'t>>, cause: &mut Cause) {
     let seen = samples(trace, study, cause);
     let sampled = Time(total(&seen));
@@ -113,9 +134,10 @@ pub(super) fn add<'t>(trace: &'t Trace, study: Option<&Study<'t>>, cause: &mut C
                 _ => format!(", calling {callee}"),
             });
             format!(
-                "{} of the {sampled} sampled were in {call}{}.",
+                "{} of the {sampled} sampled were in {call}{}.{}",
                 Time(time),
-                calling.unwrap_or_default()
+                calling.unwrap_or_default(),
+                at.and_then(|at| callers(&cause.stack[at..])).unwrap_or_default(),
             )
         }
         (None, Some(call)) => format!(
