@@ -68,7 +68,12 @@ where
     RA: Send,
     RB: Send,
 {
-    join_from(Source::of::<(B, A)>(), oper_a, oper_b)
+    // Iterators ask whether they have migrated, in order to split further.
+    let first = |context| {
+        Context::with(|item| item.map(|item| item.splits_further.set(true)));
+        oper_a(context)
+    };
+    join_from(Source::of::<(B, A)>(), first, oper_b)
 }
 
 #[inline]
@@ -123,6 +128,7 @@ fn fork<RA, RB: Send>(
     b: impl FnOnce(FnContext) -> RB + Send,
 ) -> (RA, RB) {
     let (call, held) = (&context.call, context.held);
+    context.joins.update(|joins| joins.wrapping_add(1));
     let header = Header {
         call: *call,
         source,

@@ -25,6 +25,9 @@ pub(crate) struct Context<'a> {
     pub alone_until: Cell<Option<Duration>>,
     /// How long the present half should take, where that is known and matters.
     pub expected: Cell<Option<Duration>>,
+    /// The joins made so far, and whether any was an iterator's. A replay splits the item by them.
+    pub joins: Cell<u32>,
+    pub splits_further: Cell<bool>,
     /// Tells it from a Framewise job that runs inside it, which is no part of its call.
     item: foreign::Item,
 }
@@ -131,21 +134,26 @@ impl Held<'_> {
         let name = self.member.label(source, call.host).name;
         // A thread that the pool started would take the seat that the frame thread needs.
         let seated = self.pool.threads != Threads::Own && !super::reserve::is_reserve_thread();
+        let (half, mut joins) = (matches!(kind, Kind::Half), (0, false));
         let run = |origin, item| {
             let context = Context {
                 held: self,
                 call: Call { origin, ..call },
-                in_join: matches!(kind, Kind::Half),
+                in_join: half,
                 alone_until: Cell::new(None),
                 expected: Cell::new(None),
+                joins: Cell::new(0),
+                splits_further: Cell::new(false),
                 item,
             };
             let outer = CURRENT.replace(ptr::from_ref(&context).cast());
             let result = catch_unwind(AssertUnwindSafe(body));
             CURRENT.set(outer);
+            joins = (context.joins.get(), context.splits_further.get());
             result
         };
         let (item, result) = call.host.foreign.run(call.origin, name, seated, run);
+        call.host.foreign.describe(item, half, joins.0, joins.1);
         (item, result.err())
     }
 

@@ -89,6 +89,15 @@ impl Foreign {
         (id.0.get(), result)
     }
 
+    /// Says how the item of this number, which has just ended, may be replayed.
+    pub fn describe(&self, item: u64, half: bool, joins: u32, splits_further: bool) {
+        self.jobs.core.with_cx(|cx| {
+            if let (Some(log), Some(job)) = (&cx.local.log, NonZeroU64::new(item)) {
+                log.library_task(JobId(job), half, joins, splits_further);
+            }
+        });
+    }
+
     /// Records `f` as a wait. It returns the number of the item that ended it, or zero.
     pub fn wait(&self, call: WaitCall, f: impl FnOnce() -> u64) {
         let f = || NonZeroU64::new(f()).map(JobId);

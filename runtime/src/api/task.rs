@@ -56,7 +56,7 @@ impl<T> Task<T> {
     /// The job's result, if it has finished. Only the first such call returns it. It never runs a
     /// job and never blocks.
     pub fn try_take(&mut self) -> Option<Result<T, JobError>> {
-        (self.value.is_some() && self.is_completed()).then(|| self.take(WaitCall::Complete))
+        (self.value.is_some() && self.is_completed()).then(|| self.take(WaitCall::Deferred))
     }
 
     /// Waits as [`Spawner::complete`] does, and returns the job's value.

@@ -97,7 +97,7 @@ impl Core {
             awaits: Awaits::default(),
             pool: Pool::new(limits, threads, this.clone()),
             offered_halves: match limits.workers {
-                0 => 0,
+                0 => i32::from(is_recording && !cfg!(loom)),
                 // Each offer is many steps, and one is enough to hold the next half back.
                 _ if cfg!(loom) => 1,
                 _ => limits.seats().ilog2() as i32 + 2,

@@ -20,6 +20,7 @@ use std::panic::Location;
 use std::ptr;
 
 use crate::jobs::key::Key;
+use crate::recorder::{ForkMoment, Ticks};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
 use crate::sync::{UnsafeCell, uneven};
@@ -36,6 +37,8 @@ pub(crate) struct Halves {
     on_offer: AtomicI32,
     /// How many fewer are offered, for lack of takers. Only the owner uses it.
     withheld: Cell<i32>,
+    /// The joins whose first half has ended, for the trace. Only the owner uses it.
+    joins: Cell<u32>,
     /// Whether the list may have a half that the owner saw no call to offer.
     holds_back: AtomicBool,
 }
@@ -61,6 +64,7 @@ pub(crate) struct HalfKind {
 pub(crate) struct Offer {
     pub(crate) key: Key,
     pub(crate) by: Offerer,
+    pub(crate) at: ForkMoment,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +92,7 @@ impl Halves {
             wanted: AtomicI32::new(wanted),
             on_offer: AtomicI32::new(0),
             withheld: Cell::new(0),
+            joins: Cell::new(0),
             holds_back: AtomicBool::new(false),
         }
     }
@@ -132,7 +137,14 @@ impl Halves {
     /// The caller is the owner, and `header` is the newest in the list.
     #[inline(always)]
     pub(crate) unsafe fn pop(&self, header: &Header) -> bool {
+        self.joins.update(|joins| joins.wrapping_add(1));
         self.set_newest(header.older)
+    }
+
+    /// For the owner: how many halves it has popped.
+    #[inline]
+    pub(crate) fn joins(&self) -> u32 {
+        self.joins.get()
     }
 
     #[inline(always)]
@@ -151,7 +163,7 @@ impl Halves {
     }
 
     /// Makes jobs of the oldest halves that are held back: as many as are wanted, or `at_least`
-    /// if that is more and there are so many.
+    /// if that is more and there are so many. `joins` is given if the newest has just been pushed.
     ///
     /// # Safety
     /// The caller has the lock for offers of the owner's thread. It is the owner, or else says that
@@ -160,6 +172,7 @@ impl Halves {
         &self,
         by: Offerer,
         at_least: i32,
+        (time, joins): (Ticks, Option<u32>),
         mut make_job: impl FnMut(*const Header, &Header) -> Key,
     ) {
         // Relaxed: the lock shows each lowering. One who raises it later comes here, or is the owner.
@@ -191,10 +204,12 @@ impl Halves {
             // SAFETY: it is one of those just passed, each of which was given its `newer`.
             let (header, newer) = unsafe { (&*oldest, (*oldest).newer.get().assume_init()) };
             let key = make_job(oldest, header);
+            let joins = joins.filter(|_| newer.is_null());
+            let at = ForkMoment { time, joins };
             // SAFETY: the owner does not read it until this is over, and the job never does.
             header
                 .offer
-                .with_mut(|offer| unsafe { *offer = Some(Offer { key, by }) });
+                .with_mut(|offer| unsafe { *offer = Some(Offer { key, by, at }) });
             oldest = newer;
         }
         // Release, on both: either lets the owner pass without the lock, so they come last.

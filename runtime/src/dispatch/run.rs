@@ -146,6 +146,10 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
             #[inline(always)]
             || describe_item(cx, slot, item),
         );
+        if state.has(Flags::PARALLEL) {
+            let cut = slot.batches.cut().into();
+            log.batch(log.latest(), item.key.id(), &item.range, cut);
+        }
     } else {
         charge_seat(cx, state.tier());
         if timed {

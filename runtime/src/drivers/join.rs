@@ -14,10 +14,10 @@ use framewise_trace::format::WaitCall;
 
 use crate::context::{Active, Core, HalfKind, Header, Offer, with_current};
 use crate::error::panic_message;
+use crate::graph::Occasion;
 use crate::jobs::group::Payload;
-
 use crate::pool::obligations::Target;
-
+use crate::recorder::ForkMoment;
 use crate::unwind::discard;
 use crate::{dispatch, graph, wait};
 
@@ -118,27 +118,59 @@ where
     };
     // SAFETY: nothing unwinds before the half has been popped, and its offer ended.
     if unsafe { halves.push(ptr::from_ref(&half).cast()) } {
-        graph::offer_halves(active, false);
+        graph::offer_halves(active, Occasion::Pushed);
     }
     let first = catch_unwind(AssertUnwindSafe(a));
     // SAFETY: each `join` inside `a` has popped its own half.
     if unsafe { halves.pop(&half.header) } && halves.holds_back() {
-        graph::offer_halves(active, false);
+        graph::offer_halves(active, Occasion::Popped);
     }
     // SAFETY: that is what the lines above have done.
-    let was_taken = unsafe { half.header.offer() }
-        .is_some_and(|offer| !take_back(active, offer, first.is_err()));
-    let second = || match was_taken {
-        // SAFETY: the job that ran the half wrote its result, and has finished.
-        true => unsafe { (*half.result.get()).assume_init_read() }
-            .unwrap_or_else(|payload| resume_unwind(payload)),
-        // SAFETY: the half was never on offer, or was taken back unclaimed.
-        false => (unsafe { half.take_closure() })(),
-    };
+    if let Some(offer) = unsafe { half.header.offer() } {
+        // SAFETY: the half has been popped, and nothing else ends its offer.
+        return unsafe { rejoin(active, offer, &half, first) };
+    }
+    // SAFETY: the half was never on offer.
+    both(first, || (unsafe { half.take_closure() })())
+}
+
+#[inline(always)]
+fn both<RA, RB>(first: Result<RA, Payload>, second: impl FnOnce() -> RB) -> (RA, RB) {
     match first {
         Ok(first) => (first, second()),
         Err(payload) => finish_and_resume(second, payload),
     }
+}
+
+/// The rest of a `join` whose second half has been on offer.
+///
+/// # Safety
+/// It is called once, when `half` has just been popped, and `offer` is its own.
+#[cold]
+#[inline(never)]
+unsafe fn rejoin<B: FnOnce() -> RB + Send, RA, RB: Send>(
+    active: &Active,
+    offer: Offer,
+    half: &Half<B, RB>,
+    first: Result<RA, Payload>,
+) -> (RA, RB) {
+    let rejoined = ForkMoment {
+        time: active.cx().recorded_time(),
+        joins: Some(active.halves.joins()),
+    };
+    let was_taken = !take_back(active, offer, first.is_err());
+    let results = both(first, || match was_taken {
+        // SAFETY: the job that ran the half wrote its result, and has finished.
+        true => unsafe { (*half.result.get()).assume_init_read() }
+            .unwrap_or_else(|payload| resume_unwind(payload)),
+        // SAFETY: the half was taken back unclaimed.
+        false => (unsafe { half.take_closure() })(),
+    });
+    if let Some(log) = &active.cx().local.log {
+        let stolen = was_taken.then(|| offer.key.id());
+        log.fork(stolen, [offer.at, rejoined], active.halves.joins());
+    }
+    results
 }
 
 /// Returns true if nobody had claimed the half. Otherwise it waits for it to finish.

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use framewise_trace::format::WaitCall;
+use framewise_trace::format::{BatchCut, WaitCall};
 
 use crate::context::Cx;
 use crate::error::panic_message;
@@ -106,7 +106,13 @@ fn run_alone(
     body: LoopBody<'_>,
 ) -> usize {
     let (result, took) = dispatch::run_here(cx, job, None, |start| {
-        run_while_short(cx, start, length, body)
+        let log = cx.local.log.as_ref();
+        let began = log.map(|log| log.latest());
+        let done = run_while_short(cx, start, length, body);
+        if let (Some(log), Some(began), Some(id)) = (log, began, cx.work().and_then(|w| w.id)) {
+            log.batch(began, id, &(0..done), BatchCut::Alone);
+        }
+        done
     });
     let done = result.unwrap_or_else(|payload| resume_unwind(payload));
     learn(site, done, took);

@@ -5,6 +5,7 @@ use crate::context::{Core, Cx};
 
 use crate::jobs::edges::EDGES;
 use crate::jobs::key::Key;
+use crate::recorder::Company;
 
 /// As many dependencies as a slot has room for, newest first. Earlier ones are folded into a link.
 #[derive(Clone, Copy, Default)]
@@ -45,9 +46,17 @@ impl Dependencies {
         for (place, key) in kept.keys.iter_mut().zip(self.iter().filter(still_matters)) {
             *place = Some(key);
         }
-        if kept.keys[EDGES - 1].is_some() {
-            kept.keys = [Some(core.with_cx(|cx| link(cx, kept))), None, None, None];
-        }
+        core.with_cx(|cx| {
+            // The trace needs the others too, and they take one place between them.
+            let room = 1 + usize::from(cx.local.log.is_some());
+            if kept.keys[EDGES - room].is_some() {
+                kept.keys = [Some(link(cx, self)), None, None, None];
+            } else if cx.local.log.is_some() {
+                let dropped = self.iter().filter(|key| !kept.keys.contains(&Some(*key)));
+                let [a, b, ..] = kept.keys;
+                kept.keys = [Some(finished_link(cx, dropped)), a, b, None];
+            }
+        });
         kept
     }
 
@@ -65,6 +74,24 @@ impl Dependencies {
     pub(crate) fn as_array(&self) -> &[Option<Key>; EDGES] {
         &self.keys
     }
+}
+
+/// A key that has finished, and that the trace shows as coming after `jobs`, which have succeeded.
+fn finished_link(cx: Cx<'_>, mut jobs: impl Iterator<Item = Key>) -> Key {
+    let (slots, cache) = (&cx.core.slots, &cx.local.slots);
+    let counted = slots.take_counted(cache);
+    let is_counted = counted.is_some();
+    let free = counted.unwrap_or_else(|| slots.take_spare());
+    let slot = slots.get(free.index());
+    let key = Key::new(free.index(), slot.state().generation());
+    // Nobody has had the key, so nothing waits for it.
+    let _ = slot.successors.close(key);
+    slots.recycle(slot, key, is_counted, cache);
+    if let Some(log) = &cx.local.log {
+        let after = std::array::from_fn(|_| jobs.next().map(Key::id));
+        log.schedule_after(key.id(), Company::new(None, false), after);
+    }
+    key
 }
 
 /// A nameless job that finishes when `after` have.

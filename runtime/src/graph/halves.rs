@@ -51,14 +51,28 @@ impl Offered {
 pub(crate) fn offer_all_halves(cx: Cx<'_>) {
     cx.with_top(|top| {
         if let Some(top) = top.filter(|top| top.halves.holds_back() && !top.halves.is_empty()) {
-            offer_halves(top, true);
+            offer_halves(top, Occasion::Leaving);
         }
     });
 }
 
-/// Offers the oldest halves of the innermost job: as many as are wanted, or `all`.
+/// Why the owner offers halves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    Pushed,
+    Popped,
+    /// It may not be back soon, so it offers all.
+    Leaving,
+}
+
+/// With no workers a half is offered only so that the trace has its shape, and becomes no job.
+fn is_only_for_the_trace(cx: Cx<'_>) -> bool {
+    cx.core.pool.limits().workers == 0
+}
+
+/// Offers the oldest halves of the innermost job.
 #[cold]
-pub(crate) fn offer_halves(active: &Active, all: bool) {
+pub(crate) fn offer_halves(active: &Active, occasion: Occasion) {
     let cx = active.cx();
     let owner = Owner {
         active,
@@ -68,17 +82,25 @@ pub(crate) fn offer_halves(active: &Active, all: bool) {
     let _lock = cx.core.pool.lock_offers(owner.thread);
     let make_job = |half, header: &Header| {
         never_unwind(|| {
+            if is_only_for_the_trace(cx) {
+                return Key::FOREIGN;
+            }
             let key = submit_half(cx, owner, half, header);
             publish_fork(cx, Target::Job(key));
             key
         })
     };
-    let at_least = if all { i32::MAX } else { 0 };
+    let at_least = match occasion {
+        Occasion::Leaving => i32::MAX,
+        _ => 0,
+    };
+    let joins = (occasion == Occasion::Pushed).then(|| active.halves.joins());
+    let at = (cx.recorded_time(), joins);
     // SAFETY: this thread is the owner, and has its lock.
     unsafe {
         active
             .halves
-            .offer_oldest(Offerer::Owner, at_least, make_job)
+            .offer_oldest(Offerer::Owner, at_least, at, make_job)
     };
 }
 
@@ -106,7 +128,7 @@ fn offer_for(cx: Cx<'_>, owner: Owner) {
     // One for each idle seat, so that they start together and need no more heavy fences.
     let idle = cx.core.pool.vacancies(SeatKind::Worker) as i32;
     // SAFETY: this thread has the owner's lock.
-    unsafe { halves.offer_oldest(Offerer::Taker, idle, make_job) };
+    unsafe { halves.offer_oldest(Offerer::Taker, idle, (cx.recorded_time(), None), make_job) };
 }
 
 /// The thread is running the owner's job or one of its halves, and so has the same to pass on: its
@@ -129,7 +151,8 @@ fn submit_half(cx: Cx<'_>, owner: Owner, half: *const Header, header: &Header) -
 /// claimed it, so that it is the caller's to run. Otherwise it calls `wait` for it.
 pub(crate) fn end_offer(active: &Active, offer: Offer, wait: impl FnOnce()) -> bool {
     let cx = active.cx();
-    let was_withdrawn = withdraw(cx, offer.key);
+    let is_job = !is_only_for_the_trace(cx);
+    let was_withdrawn = !is_job || withdraw(cx, offer.key);
     active
         .halves
         .count_ended(was_withdrawn, cx.core.offered_halves);
@@ -137,7 +160,7 @@ pub(crate) fn end_offer(active: &Active, offer: Offer, wait: impl FnOnce()) -> b
         wait();
     }
     match offer.by {
-        _ if active.work.key.is_none() => {}
+        _ if active.work.key.is_none() || !is_job => {}
         Offerer::Owner => cx.obligations().truncate(cx.obligations().len() - 1),
         Offerer::Taker => cx
             .core

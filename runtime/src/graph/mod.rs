@@ -16,7 +16,7 @@ pub(crate) use fail::{fail_if_skipped, fail_in, fail_with_panic, name_of};
 pub(crate) use finish::{abandon, abandon_as, finish, finish_now, finish_signal};
 pub(crate) use forks::{begin_forking, publish_fork};
 pub(crate) use futures::{abandon_future, cancel_future, suspend, wake};
-pub(crate) use halves::{end_offer, offer_all_halves, offer_halves};
+pub(crate) use halves::{Occasion, end_offer, offer_all_halves, offer_halves};
 pub(crate) use ready::offer;
 pub(crate) use settle::{
     Settling, has_reached, hold_released, settle, settle_before_idling, settle_other_scopes,

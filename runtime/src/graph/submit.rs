@@ -19,7 +19,7 @@ use crate::jobs::state::{Flags, State};
 use crate::jobs::store::FreeSlot;
 use crate::jobs::transitions::Held;
 use crate::pool::obligations::Target;
-use crate::recorder::Site;
+use crate::recorder::{Company, Site};
 use crate::sync::handshake_after_rmw;
 use crate::unwind::never_unwind;
 
@@ -184,8 +184,10 @@ fn publish_ready(
     scope: Option<&ScopeRef<'_>>,
     local: bool,
 ) {
-    if cx.local.log.is_some() {
-        slot.set_release(cx.core.recorder.now(), cx.as_releaser());
+    if let Some(log) = &cx.local.log {
+        let now = cx.core.recorder.now();
+        slot.set_release(now, cx.as_releaser());
+        log.schedule_ready(key.id(), company(state, scope), now);
     }
     count_ready(cx, slot, state);
     make_known(cx, key, scope, || slot.publish_ready(state));
@@ -205,6 +207,10 @@ fn publish_waiting(
 ) {
     let after = slot.prerequisites.get();
     let edges = after.iter().flatten().count() as u64;
+    if let Some(log) = cx.local.log.as_ref().filter(|_| edges > 0) {
+        let after = after.map(|key| key.map(Key::id));
+        log.schedule_after(key.id(), company(state, scope), after);
+    }
     // A bodiless job may have no edges. It gets one, so that releasing that finishes it.
     make_known(cx, key, scope, || slot.publish_waiting(state, edges.max(1)));
 
@@ -227,6 +233,12 @@ fn publish_waiting(
     }
     handshake_after_rmw();
     rouse_scope_watchers(cx, scope);
+}
+
+#[inline(always)]
+fn company(state: State, scope: Option<&ScopeRef<'_>>) -> Company {
+    let scope = scope.map(|scope| scope.key.scope_id());
+    Company::new(scope, state.route() == Route::Workers)
 }
 
 /// Calls `publish`, and lets those who wait for the job's scope find it.

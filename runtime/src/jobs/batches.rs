@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use framewise_trace::format::BatchCut;
+
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -42,6 +44,17 @@ impl Cut {
         match self {
             Cut::Fixed(size) | Cut::Timed(size) => size as usize,
             Cut::Tapered(least) => (remaining / (4 * seats)).max(least as usize),
+        }
+    }
+}
+
+impl From<Cut> for BatchCut {
+    #[inline]
+    fn from(cut: Cut) -> Self {
+        match cut {
+            Cut::Fixed(size) => BatchCut::Fixed(size),
+            Cut::Tapered(least) => BatchCut::Tapered(least),
+            Cut::Timed(_) => BatchCut::Timed,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use framewise_trace::format::JobId;
+use framewise_trace::format::{JobId, ScopeId};
 
 use super::state::State;
 use crate::lockfree::VALUE_BITS;
@@ -41,6 +41,12 @@ impl Key {
     #[inline]
     pub(crate) fn id(self) -> JobId {
         JobId(self.0)
+    }
+
+    /// For the key of a scope.
+    #[inline]
+    pub(crate) fn scope_id(self) -> ScopeId {
+        ScopeId(self.0)
     }
 
     #[inline]

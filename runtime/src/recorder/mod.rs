@@ -50,6 +50,7 @@ pub(crate) use names::site::Site;
 pub(crate) use settings::RecorderConfig;
 pub(crate) use storage::record::ItemStart;
 pub(crate) use storage::releaser::Releaser;
+pub(crate) use storage::structure::{Company, ForkMoment};
 pub(crate) use time::clock::Ticks;
 pub(crate) use writing::thread_log::ThreadLog;
 

@@ -1,6 +1,6 @@
 //! Beginning and ending a wait of either kind.
 
-use framewise_trace::format::{JobId, Release, SpanKind, Wait, WaitCall};
+use framewise_trace::format::{Awaitable, JobId, Release, SpanKind, Wait, WaitCall};
 
 use super::park::while_unwinding;
 use super::selective::wait_selectively;
@@ -43,7 +43,11 @@ pub(crate) fn for_job(cx: Cx<'_>, key: Key, call: WaitCall) -> Result<(), JobErr
 
 /// Waits until `target` has finished. `call` decides what the thread runs meanwhile.
 pub(crate) fn until(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {
-    if graph::has_reached(cx, target) {
+    let is_over = graph::has_reached(cx, target);
+    if is_over || matches!(target, Target::Scope(_)) {
+        record_for_replay(cx, target, call);
+    }
+    if is_over {
         return Ok(());
     }
     let wait = || dispatch::away_from_others(cx, || wait_recorded(cx, target, call));
@@ -51,6 +55,19 @@ pub(crate) fn until(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), St
         true => while_unwinding(cx, wait),
         false => wait(),
     })
+}
+
+/// A wait that is over has no span, and that of a scope does not say which.
+fn record_for_replay(cx: Cx<'_>, target: Target, call: WaitCall) {
+    // A `join` has a record of its own, and a poll would never have waited.
+    let matters = !matches!(call, WaitCall::Join | WaitCall::Deferred);
+    if let Some(log) = cx.local.log.as_ref().filter(|_| matters) {
+        let target = match target {
+            Target::Job(key) => Awaitable::Job(key.id()),
+            Target::Scope(key) => Awaitable::Scope(key.scope_id()),
+        };
+        log.awaited(call, target);
+    }
 }
 
 fn wait_recorded(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), Stuck> {

@@ -116,6 +116,11 @@ pub(super) fn period(event: &Event) -> Option<(Nanos, Nanos)> {
         Event::LockWait(wait) => (wait.start, Some(wait.end)),
         Event::SlowElements(slow) => (slow.start, Some(slow.end)),
         Event::Stack(stack) => (stack.start, None),
+        Event::Scheduled(scheduled) => (scheduled.time, None),
+        Event::Awaited(awaited) => (awaited.time, None),
+        Event::Batch(batch) => (batch.start, None),
+        Event::Fork(fork) => (fork.offered, Some(fork.end)),
+        Event::LibraryTask(task) => (task.time, None),
         Event::End(end) => (end.time, None),
     };
     Some((start, end.unwrap_or(start).max(start)))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::measures::{
     KernelWork, LockWait, Memory, Module, OtherThread, SlowElements, Stack, Transfers,
 };
+use super::structure::{Awaited, Batch, Fork, LibraryTask, Scheduled};
 
 /// Nanoseconds. As a moment, they count from the start of the recorder.
 pub type Nanos = u64;
@@ -84,6 +85,16 @@ pub enum Event {
     Stack(Stack),
     /// How a frame was paced.
     Pacing(Pacing),
+    /// A job's dependencies and its scope.
+    Scheduled(Scheduled),
+    /// The end of a scope, or a wait that was over before it began.
+    Awaited(Awaited),
+    /// A batch's range.
+    Batch(Batch),
+    /// One of the largest joins of a recursion.
+    Fork(Fork),
+    /// An item that rayon forked or ran.
+    LibraryTask(LibraryTask),
 }
 
 impl Event {
@@ -539,6 +550,8 @@ pub enum Detail {
     Logs,
     /// Samples of a thread's processor time.
     Usage,
+    /// Dependencies, ranges and forks, which only a replay needs.
+    Structure,
 }
 
 /// A job that had not started when the trace ended.

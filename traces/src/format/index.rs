@@ -21,6 +21,8 @@ pub(crate) mod tag {
     pub const COUNTER: u8 = 7;
     pub const LOG: u8 = 8;
     pub const USAGE: u8 = 9;
+    /// From `Scheduled` to `LibraryTask`.
+    pub const STRUCTURE: std::ops::RangeInclusive<u8> = 25..=29;
 }
 
 pub(crate) trait Source: Read + Seek + Send {}

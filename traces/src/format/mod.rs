@@ -26,6 +26,7 @@ mod limit;
 mod measures;
 mod reader;
 mod scanner;
+mod structure;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ pub use measures::{
     Transfers,
 };
 pub use reader::Reader;
+pub use structure::{Awaitable, Awaited, Batch, BatchCut, Fork, LibraryTask, Scheduled, ScopeId};
 pub use tail::Tail;
 #[cfg(feature = "analysis")]
 pub(crate) use writer::write_in_order;

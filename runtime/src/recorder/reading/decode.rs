@@ -5,6 +5,7 @@ use framewise_trace::format::{Counter, Event, Log, Lost, LostOnly, Mark, Span, U
 use crate::recorder::storage::lane::{Lane, MAX_LINE_BYTES};
 use crate::recorder::storage::record::{LogLine, Note, Record};
 use crate::recorder::storage::rows::Words;
+use crate::recorder::storage::structure;
 use crate::recorder::storage::track::Track;
 use crate::recorder::time::clock::{Clock, Ticks};
 
@@ -50,11 +51,16 @@ impl Decoder<'_> {
     #[inline]
     pub(super) fn ended<'t>(
         &self,
+        track: Track,
         record: Record,
         gap: &mut Gap,
         text: &'t mut Text,
     ) -> Option<Found<'t>> {
         gap.to.get_or_insert(record.written());
+        if track.is_structure() {
+            let row = Some(record.0).filter(|_| record.written() <= self.cut)?;
+            return structure::to_event(row, self.lane.id, self.clock).map(Found::Event);
+        }
         if record.start() > self.cut {
             return None;
         }

@@ -106,7 +106,7 @@ impl LaneReader {
                 to: None,
             };
             for &words in &batch.records {
-                let found = decoder.ended(Record(words), &mut gap, text);
+                let found = decoder.ended(track, Record(words), &mut gap, text);
                 events.extend(found.map(Found::into_event));
             }
             events.extend(decoder.loss(track, gap));

@@ -51,7 +51,7 @@ pub(crate) fn visit(
             match ring.get(number).map(Record) {
                 None => (gap.count, gap.to) = (gap.count + 1, None),
                 Some(record) if track == Track::Usage && would_allocate(record) => {}
-                Some(record) => drop(decoder.ended(record, &mut gap, text).map(&mut *give)),
+                Some(record) => drop(decoder.ended(track, record, &mut gap, text).map(&mut *give)),
             }
         }
         decoder

@@ -8,4 +8,5 @@ pub(super) mod record;
 pub(super) mod releaser;
 pub(super) mod ring;
 pub(super) mod rows;
+pub(super) mod structure;
 pub(super) mod track;

@@ -55,6 +55,7 @@ impl Ring {
     }
 
     /// Adds a record and returns its number. There must be no draft.
+    #[inline]
     pub(crate) fn push(&self, record: &Words) -> u64 {
         self.circle.current().store_rest(record);
         self.publish(record[0], || {})

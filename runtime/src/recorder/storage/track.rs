@@ -17,10 +17,15 @@ pub(crate) enum Track {
     Logs,
     /// Samples of processor time, and the gauges' readings.
     Usage,
+    /// Dependencies, scopes, and waits that were over before they began.
+    Graph,
+    /// What an item's record has no room for: a batch's range, or a library task's joins.
+    Batches,
+    Forks,
 }
 
 impl Track {
-    pub(crate) const ALL: [Track; 8] = [
+    pub(crate) const ALL: [Track; 11] = [
         Track::Items,
         Track::Spans,
         Track::Marks,
@@ -29,15 +34,23 @@ impl Track {
         Track::Counters,
         Track::Logs,
         Track::Usage,
+        Track::Graph,
+        Track::Batches,
+        Track::Forks,
     ];
 
     pub(crate) fn capacity(self, ring_events: usize) -> usize {
         match self {
-            Track::Marks | Track::ExternalWaits => {
+            Track::Marks | Track::ExternalWaits | Track::Forks => {
                 (ring_events / 4).max(LEAST_RARE).min(ring_events)
             }
             _ => ring_events,
         }
+    }
+
+    /// Whether its rows are packed by `structure.rs`, and are no `Record`s.
+    pub(crate) fn is_structure(self) -> bool {
+        self.detail() == Some(Detail::Structure)
     }
 
     /// `None` if a frame cannot be explained without these events.
@@ -48,6 +61,7 @@ impl Track {
             Track::Counters => Some(Detail::Counters),
             Track::Logs => Some(Detail::Logs),
             Track::Usage => Some(Detail::Usage),
+            Track::Graph | Track::Batches | Track::Forks => Some(Detail::Structure),
         }
     }
 }

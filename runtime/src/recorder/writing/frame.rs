@@ -104,6 +104,7 @@ impl Recorder {
         let now = self.0.clock.checked_now();
         log.map_or((ThreadId(0), now), |log| {
             log.end_sums();
+            log.scheduling.start_afresh();
             (log.thread(), log.boundary(now))
         })
     }

@@ -4,6 +4,7 @@ pub(super) mod frame;
 pub(super) mod instruments;
 #[cfg(feature = "log")]
 pub(super) mod log_adapter;
+mod structure;
 mod sums;
 pub(super) mod this_thread;
 pub(super) mod thread_log;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use framewise_trace::format::{FrameIndex, JobId, Level, MarkKind, Priority, SpanKind, ThreadId};
 
+use super::structure::Scheduling;
 use super::sums::Sums;
 use super::waits::Waits;
 use crate::recorder::Shared;
@@ -18,6 +19,7 @@ use crate::recorder::storage::frame_table::FrameTable;
 use crate::recorder::storage::lane::{Handover, Lane};
 use crate::recorder::storage::open::{VISIBLE_DEPTH, VISIBLE_TIMERS};
 use crate::recorder::storage::record::{Amount, ItemStart, LogLine, Note, Record};
+use crate::recorder::storage::ring::Ring;
 use crate::recorder::storage::rows::Words;
 use crate::recorder::storage::track::Track;
 use crate::recorder::time::clock::{Clock, Ticks};
@@ -39,6 +41,7 @@ pub(crate) struct Writer {
     pub(super) clock: Arc<Clock>,
     sums: Sums,
     pub(super) waits: Waits,
+    pub(super) scheduling: Scheduling,
     followers: Followers,
     /// The latest time recorded. Earlier ones are moved up to it, so that events nest and no
     /// duration is negative, even if the thread moves to a core whose clock is behind.
@@ -103,6 +106,7 @@ impl ThreadLog {
             clock: recorder.clock.clone(),
             sums: Sums::new(),
             waits: Waits::default(),
+            scheduling: Scheduling::new(),
             latest: Cell::new(handover.latest),
             depth: Cell::new(0),
             deep_stack: RefCell::default(),
@@ -145,6 +149,11 @@ impl Writer {
     #[inline]
     pub(crate) fn thread(&self) -> ThreadId {
         self.lane.id
+    }
+
+    #[inline(always)]
+    pub(super) fn ring(&self, track: Track) -> &Ring {
+        self.lane.ring(track)
     }
 
     /// The frame that this thread has entered, or else the newest (R7).
@@ -323,7 +332,7 @@ impl Writer {
     }
 
     #[inline]
-    fn advance(&self, now: Ticks) -> Ticks {
+    pub(super) fn advance(&self, now: Ticks) -> Ticks {
         let now = now.max(self.latest.get());
         self.latest.set(now);
         now

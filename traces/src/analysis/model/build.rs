@@ -11,6 +11,7 @@ use super::losses::Losses;
 use super::measures::Measures;
 use super::nesting::Records;
 use super::record::{ItemShape, LAST_MOMENT, Link, NONE, Record, Shape, pack_frame};
+use super::structure::Structure;
 use super::{Counts, NameId, Names, TimerSpan, Trace, frames, timers, verdicts};
 use crate::analysis::Series;
 use crate::analysis::series::{BackgroundWaits, BacklogAge};
@@ -35,6 +36,7 @@ pub(crate) struct Builder {
     logs: Vec<Log>,
     counters: Vec<Counter>,
     measures: Measures,
+    structure: Structure,
     backlog: Vec<(Nanos, f64)>,
     background_waits: BackgroundWaits,
     lost: Vec<Lost>,
@@ -104,6 +106,11 @@ impl Builder {
             | Event::SlowElements(_)
             | Event::Module(_)
             | Event::Stack(_) => self.measures.add(event),
+            Event::Scheduled(_)
+            | Event::Awaited(_)
+            | Event::Batch(_)
+            | Event::Fork(_)
+            | Event::LibraryTask(_) => self.structure.add(event),
             Event::End(end) => {
                 self.moment(end.time);
                 self.ending = Some(end);
@@ -335,6 +342,7 @@ impl Builder {
             logs: self.logs,
             counters: self.counters,
             measures: self.measures.sorted(),
+            structure: self.structure,
             backlog: backlog_age.complete(Series::new(self.backlog)),
             backlog_age: Arc::new(backlog_age),
             lost: self.lost,

@@ -15,6 +15,7 @@ mod part;
 mod read;
 mod record;
 mod seats;
+mod structure;
 mod timers;
 mod usage;
 mod verdicts;
@@ -70,6 +71,7 @@ pub struct Trace {
     logs: Vec<Log>,
     counters: Vec<Counter>,
     pub(crate) measures: Measures,
+    pub(crate) structure: structure::Structure,
     backlog: Series,
     pub(crate) backlog_age: Arc<BacklogAge>,
     lost: Vec<Lost>,

@@ -167,7 +167,8 @@ fn count_within<'c>(chunks: impl Iterator<Item = &'c Chunk>, bytes: u64) -> usiz
 /// The events that the verdicts rest on.
 fn framing_events(index: &Index, chunks: &[Chunk]) -> Result<Vec<Event>, ReadError> {
     let (mut events, mut timers, mut frames) = (Vec::new(), Vec::new(), Vec::new());
-    let is_detail = |tag| [tag::ITEM, tag::MARK, tag::COUNTER, tag::LOG, tag::USAGE].contains(&tag);
+    let details = [tag::ITEM, tag::MARK, tag::COUNTER, tag::LOG, tag::USAGE];
+    let is_detail = |tag| details.contains(&tag) || tag::STRUCTURE.contains(&tag);
     let sort = |event: &Event| match *event {
         Event::Span(span) => match span.kind {
             SpanKind::Timer(_) => timers.push(span),
