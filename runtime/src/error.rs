@@ -142,6 +142,56 @@ impl fmt::Display for BuildError {
 
 impl error::Error for BuildError {}
 
+/// Why a [`Graph`](crate::Graph) could not be built.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GraphError {
+    /// Some nodes wait for each other, by their edges or the order of their declared data.
+    #[non_exhaustive]
+    Cycle {
+        /// Their names. Each must run before the next, and the last before the first.
+        nodes: Vec<&'static str>,
+    },
+    /// A node declares one input twice, with a write among them.
+    #[non_exhaustive]
+    DeclaredTwice {
+        /// The node's name.
+        node: &'static str,
+        /// The input's name.
+        input: &'static str,
+    },
+    /// A node names a node or an input of another graph, or a mailbox of another scheduler.
+    #[non_exhaustive]
+    Foreign {
+        /// The node's name.
+        node: &'static str,
+    },
+}
+
+impl fmt::Display for GraphError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cycle { nodes } => {
+                f.write_str("the graph has a cycle: ")?;
+                (nodes.iter()).try_for_each(|node| write!(f, "\"{node}\" runs before "))?;
+                write!(f, "\"{}\"", nodes.first().unwrap_or(&""))
+            }
+            Self::DeclaredTwice { node, input } => write!(
+                f,
+                "node \"{node}\" declares \"{input}\" twice, and writes it: declare it once, with \
+                 `write()`"
+            ),
+            Self::Foreign { node } => write!(
+                f,
+                "node \"{node}\" names a node or an input of another graph, or a mailbox of another \
+                 scheduler"
+            ),
+        }
+    }
+}
+
+impl error::Error for GraphError {}
+
 /// Why a library with its own copy of Framewise cannot use its host's scheduler.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

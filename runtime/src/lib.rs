@@ -40,6 +40,7 @@
 //! | set up the threads | [`Scheduler`], [`Builder`] |
 //! | schedule and wait | [`Spawner`], [`JobBuilder`], [`JobHandle`], [`Task`] |
 //! | borrow data in jobs | [`Spawner::scope`], [`Scope::share`], [`JobBuilder::for_each`], [`Spawner::join`] |
+//! | run the same jobs every frame | [`Spawner::graph`], [`Graph`] |
 //! | keep long work out of the frame | [`Priority::Background`], [`Deferred`], [`checkpoint`], [`Builder::frame_guard`] |
 //! | do I/O | [`blocking`], [`JobBuilder::may_block`], [`Signal`] |
 //! | run jobs on the main thread | [`Mailbox`], [`JobBuilder::on`] |
@@ -82,13 +83,20 @@ pub use api::handle::JobHandle;
 pub use api::job_builder::JobBuilder;
 pub use api::mailbox::{Address, Mailbox};
 pub use api::per_seat::{PerSeat, SeatValue};
+pub use api::reusable::builder::GraphBuilder;
+pub use api::reusable::input::{
+    GraphInput, InputRead, InputWrite, InputWriteLocal, LentEach, LocalNodeAccess, NodeAccess,
+    ReadOnlyNodeAccess,
+};
+pub use api::reusable::node::{GraphNode, NodeBuilder};
+pub use api::reusable::{Graph, GraphRun};
 pub use api::scheduler::Scheduler;
 pub use api::scope::Scope;
 pub use api::signal::Signal;
 pub use api::source::{Chunks, Indexed, Source, chunks, indexed};
 pub use api::spawner::Spawner;
 pub use api::task::Task;
-pub use error::{BuildError, JobError, PluginError};
+pub use error::{BuildError, GraphError, JobError, PluginError};
 pub use framewise_trace::format::{Level, Priority, ThreadRole, Unit};
 pub use pool::start::ThreadInfo;
 #[cfg(feature = "log")]

@@ -26,7 +26,7 @@ impl<T> Homebound<T> {
         }
     }
 
-    fn is_home(&self) -> bool {
+    pub(super) fn is_home(&self) -> bool {
         self.home == this_thread()
     }
 

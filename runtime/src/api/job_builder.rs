@@ -63,11 +63,7 @@ impl Options<'_> {
             tag: self.tag,
             after: &self.after,
             scope: self.scope,
-            cut: match self.batch {
-                Some(size) => Cut::Fixed(Cut::size(size)),
-                None if by_time => Cut::Timed(1),
-                None => Cut::Tapered(1),
-            },
+            cut: Cut::choose(self.batch, by_time),
         }
     }
 

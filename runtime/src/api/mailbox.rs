@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::time::Duration;
 
 use super::homebound::Homebound;
+use crate::context::Core;
 use crate::jobs::key::Key;
 use crate::pool::mail::{Binding, MailboxId};
 use crate::{JobBuilder, JobHandle, Name, Spawner, Task, drivers};
@@ -47,6 +48,16 @@ pub struct Mailbox {
 pub struct Address {
     scheduler: u64,
     id: MailboxId,
+}
+
+impl Address {
+    /// `None` if it is another scheduler's.
+    pub(super) fn binding_in(&self, core: &Core) -> Option<Binding> {
+        (self.scheduler == core.id).then_some(Binding {
+            mailbox: self.id,
+            is_local: false,
+        })
+    }
 }
 
 impl Spawner {
@@ -104,14 +115,10 @@ impl<D> JobBuilder<'_, '_, D> {
     /// A loop, a reduction and [`run`](Self::run) belong to their caller, and panic if they are bound.
     pub fn on(mut self, address: &Address) -> Self {
         let options = &mut self.options;
-        let is_ours = address.scheduler == options.spawner.core.id;
-        if !is_ours {
+        options.on = address.binding_in(&options.spawner.core);
+        if options.on.is_none() {
             options.after.add(Key::FOREIGN, &options.spawner.core);
         }
-        options.on = is_ours.then_some(Binding {
-            mailbox: address.id,
-            is_local: false,
-        });
         self
     }
 

@@ -14,6 +14,7 @@ mod job_loops;
 mod job_with_data;
 pub(crate) mod mailbox;
 pub(crate) mod per_seat;
+pub(crate) mod reusable;
 pub(crate) mod scheduler;
 mod schedulers;
 pub(crate) mod scope;

@@ -21,7 +21,7 @@ use crate::{JobBuilder, Name, Shared, Spawner, wait};
 /// the data that they borrow.
 pub struct Scope<'scope, 'env: 'scope> {
     spawner: &'env Spawner,
-    this: ScopeRef<'env>,
+    pub(super) this: ScopeRef<'env>,
     scratch: Mutex<Vec<Scratch<'env>>>,
     /// Invariant, so that neither can be shortened to let a job outlive what it borrows.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,

@@ -1,8 +1,11 @@
 //! The state that all of a scheduler's threads share.
 
+use std::num::NonZeroU64;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
 use framewise_trace::format::Settings;
 use rustc_hash::FxHashMap;
 
@@ -13,7 +16,7 @@ use super::probe::CoreProbe;
 use crate::jobs::awaits::Awaits;
 use crate::jobs::failures::Failures;
 use crate::jobs::group::Group;
-use crate::jobs::key::Key;
+use crate::jobs::key::{FIRST_KEYLESS_ID, Key};
 use crate::jobs::state::{Flags, State, Tier};
 use crate::jobs::store::SlotStore;
 use crate::lock::Mutex;
@@ -48,6 +51,7 @@ pub(crate) struct Core {
     guard: AtomicBool,
     cancelling: AtomicBool,
     pub(super) leases: Leases,
+    keyless_ids: CachePadded<AtomicU64>,
     /// Relaxed: a handshake follows each write and comes before each read.
     shutting_down: AtomicBool,
     serve: fn(Cx<'_>, Post),
@@ -105,6 +109,7 @@ impl Core {
             guard: AtomicBool::new(frame_guard),
             cancelling: AtomicBool::new(false),
             leases: Leases::default(),
+            keyless_ids: CachePadded::default(),
             shutting_down: AtomicBool::new(false),
             serve,
             forks: (os::forks(), os::forks().load(Relaxed)),
@@ -121,6 +126,12 @@ impl Core {
 
     pub(crate) fn to_arc(&self) -> Arc<Core> {
         self.this.upgrade().expect("a borrowed core has an owner")
+    }
+
+    /// The first of `count` new trace ids, for items that have no slot.
+    pub(crate) fn reserve_ids(&self, count: usize) -> NonZeroU64 {
+        // Relaxed: it only hands out distinct numbers.
+        FIRST_KEYLESS_ID.saturating_add(self.keyless_ids.fetch_add(count as u64, Relaxed))
     }
 
     #[inline]

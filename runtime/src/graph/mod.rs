@@ -7,6 +7,7 @@ mod finish;
 mod forks;
 mod futures;
 mod halves;
+mod plan;
 mod ready;
 mod settle;
 mod submit;
@@ -17,13 +18,14 @@ pub(crate) use finish::{abandon, abandon_as, finish, finish_now, finish_signal};
 pub(crate) use forks::{begin_forking, publish_fork};
 pub(crate) use futures::{abandon_future, cancel_future, suspend, wake};
 pub(crate) use halves::{Occasion, end_offer, offer_all_halves, offer_halves};
+pub(crate) use plan::{Change, Node, NodeOptions, Plan, ReadySet, Release};
 pub(crate) use ready::offer;
 pub(crate) use settle::{
     Settling, has_reached, hold_released, settle, settle_before_idling, settle_other_scopes,
     settle_queues, settling,
 };
 pub(crate) use submit::{
-    NewJob, ScopeRef, overflow, submit, submit_bodiless, submit_fork, submit_held,
+    NewJob, ScopeRef, overflow, submit, submit_as_of, submit_bodiless, submit_fork, submit_held,
 };
 #[cfg(feature = "futures")]
 pub(crate) use {finish::set_signal, futures::waker};

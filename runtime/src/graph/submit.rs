@@ -19,7 +19,7 @@ use crate::jobs::state::{Flags, State};
 use crate::jobs::store::FreeSlot;
 use crate::jobs::transitions::Held;
 use crate::pool::obligations::Target;
-use crate::recorder::{Company, Site};
+use crate::recorder::{Company, Releaser, Site, Ticks};
 use crate::sync::handshake_after_rmw;
 use crate::unwind::never_unwind;
 
@@ -108,13 +108,44 @@ pub(super) unsafe fn submit_unpublished_fork<B: Body>(
 #[inline(always)]
 pub(crate) unsafe fn submit<B: Body>(cx: Cx<'_>, free: FreeSlot, job: &NewJob<'_>, body: B) -> Key {
     let slot = cx.core.slots.get(free.index());
+    // SAFETY: the slot is ours, and the caller vouches for the borrows.
+    let kind = unsafe { put_body(slot, job, body) };
+    publish(cx, slot, free, job, kind)
+}
+
+/// [`submit`], for a job with no dependencies left: they made it `ready` then, by that.
+///
+/// # Safety
+/// As for `submit`.
+pub(crate) unsafe fn submit_as_of<B: Body>(
+    cx: Cx<'_>,
+    free: FreeSlot,
+    job: &NewJob<'_>,
+    body: B,
+    ready: (Ticks, Releaser),
+) -> Key {
+    let slot = cx.core.slots.get(free.index());
+    // SAFETY: the slot is ours, and the caller vouches for the borrows.
+    let state = describe(cx, slot, job, unsafe { put_body(slot, job, body) });
+    let key = Key::new(free.index(), state.generation());
+    slot.set_release(ready.0, ready.1);
+    never_unwind(|| publish_released(cx, slot, key, state, job.scope, job.local));
+    key
+}
+
+/// Returns the flags of such a closure.
+///
+/// # Safety
+/// As for `Slot::put_body`.
+#[inline(always)]
+unsafe fn put_body<B: Body>(slot: &Slot, job: &NewJob<'_>, body: B) -> Flags {
     let length = body.length();
     if let Some(length) = length {
         slot.batches.reset(length, job.cut);
     }
-    // SAFETY: the slot is ours, and the caller vouches for the borrows.
+    // SAFETY: the caller's promises are the same.
     unsafe { slot.put_body(body) };
-    publish(cx, slot, free, job, Flags::PARALLEL.when(length.is_some()))
+    Flags::PARALLEL.when(length.is_some())
 }
 
 /// Schedules a job that finishes as soon as its dependencies have.
@@ -189,6 +220,18 @@ fn publish_ready(
         slot.set_release(now, cx.as_releaser());
         log.schedule_ready(key.id(), company(state, scope), now);
     }
+    publish_released(cx, slot, key, state, scope, local);
+}
+
+#[inline(always)]
+fn publish_released(
+    cx: Cx<'_>,
+    slot: &Slot,
+    key: Key,
+    state: State,
+    scope: Option<&ScopeRef<'_>>,
+    local: bool,
+) {
     count_ready(cx, slot, state);
     make_known(cx, key, scope, || slot.publish_ready(state));
     offer_inline(cx, key, state, local);

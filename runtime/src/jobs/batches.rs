@@ -32,6 +32,16 @@ pub(crate) enum Cut {
 impl Cut {
     const MAX_SIZE: u32 = (1 << 30) - 1;
 
+    /// The cut for a job's options.
+    #[inline(always)]
+    pub(crate) fn choose(batch: Option<usize>, by_time: bool) -> Self {
+        match batch {
+            Some(size) => Cut::Fixed(Cut::size(size)),
+            None if by_time => Cut::Timed(1),
+            None => Cut::Tapered(1),
+        }
+    }
+
     /// The nearest size that a cut can have.
     pub(crate) fn size(wanted: usize) -> u32 {
         wanted.clamp(1, Self::MAX_SIZE as usize) as u32

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use crate::lock::Mutex;
 use crossbeam_utils::CachePadded;
+use framewise_trace::format::{self, JobId};
 
 use super::failures::Collected;
 use super::key::Key;
@@ -12,6 +13,7 @@ use super::state::{Flags, Phase};
 use super::store::SlotStore;
 use super::watchers::Watchers;
 use crate::lockfree::Table;
+use crate::recorder::Releaser;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -61,6 +63,8 @@ struct Opened {
 struct Finished {
     count: AtomicU64,
     last: AtomicU64,
+    /// What the trace gives instead, if the jobs are nameless. It orders nothing, so loom need not see it.
+    ender: std::sync::atomic::AtomicU64,
     end_watchers: Watchers,
 }
 
@@ -182,9 +186,19 @@ impl Group {
                 .sum::<u64>()
     }
 
-    pub(crate) fn last_finished(&self) -> Option<Key> {
+    /// Names the work that has ended the scope, unless more does.
+    #[inline]
+    pub(crate) fn set_ender(&self, ender: Releaser) {
         // Relaxed: only the trace reads it.
-        Key::from_bits(self.finished.last.load(Relaxed))
+        self.finished.ender.store(ender.0, Relaxed);
+    }
+
+    pub(crate) fn last_finished(&self) -> Option<JobId> {
+        // Relaxed: only the trace reads them.
+        match Releaser(self.finished.ender.load(Relaxed)).unpack() {
+            format::Release::Dependency(ender) => Some(ender),
+            _ => Key::from_bits(self.finished.last.load(Relaxed)).map(Key::id),
+        }
     }
 
     /// Visits the unfinished jobs of the scope `key`. Its opener also strikes off the finished ones.
@@ -248,6 +262,7 @@ impl Group {
             word.is_used.store(false, Relaxed);
         }
         self.opened.used.store(0, Relaxed);
+        self.finished.ender.store(0, Relaxed);
         std::mem::take(&mut self.panics.lock())
     }
 }

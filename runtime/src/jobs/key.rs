@@ -13,6 +13,9 @@ const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
 /// Indices from here up name no slot. They give trace ids to loops that ran without one.
 pub(crate) const FIRST_SLOTLESS: u32 = 0xF0_0000;
 
+/// Trace ids from here up are no key's. They are for the nodes of reusable graphs.
+pub(crate) const FIRST_KEYLESS_ID: NonZeroU64 = NonZeroU64::new(1 << (INDEX_BITS + 32)).unwrap();
+
 /// One use of one slot: its index and its generation. No key is ever used twice, because a slot
 /// is retired before its generation would wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

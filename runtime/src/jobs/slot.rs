@@ -143,9 +143,16 @@ impl Slot {
 
     #[inline]
     pub(crate) fn site(&self) -> Option<&'static Site> {
-        // SAFETY: only `describe` writes it, with null or a reference that lives for ever. A stale
-        // reader sees a whole site too: `describe` releases it, and this acquires it.
+        // SAFETY: it is only ever written with null or a reference that lives for ever. A stale
+        // reader sees a whole site too: its writer releases it, and this acquires it.
         unsafe { self.site.load(Acquire).as_ref() }
+    }
+
+    /// For a nameless job that is running, and stands for named work.
+    #[inline(always)]
+    pub(crate) fn rename(&self, site: &'static Site) {
+        // Release: see `site`.
+        self.site.store(ptr::from_ref(site).cast_mut(), Release);
     }
 
     #[inline]

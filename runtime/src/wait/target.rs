@@ -127,7 +127,7 @@ pub(super) fn describe_wait(cx: Cx<'_>, target: Target, call: WaitCall) -> (Wait
 
 fn ended_by(cx: Cx<'_>, target: Target, is_combined: bool) -> Option<JobId> {
     match target {
-        Target::Scope(key) => cx.core.groups.get(key.index()).last_finished().map(Key::id),
+        Target::Scope(key) => cx.core.groups.get(key.index()).last_finished(),
         Target::Job(key) if !is_combined => Some(key.id()),
         Target::Job(key) => {
             // The slot still says what released it, unless another job has been put in it.
