@@ -83,7 +83,8 @@ impl Run<'_> {
             }
 
             let mut added = Added::default();
-            now = self.run_node(&turn, self.plan.node_at(ready.take()), now, &mut added);
+            let node = self.plan.take(ready, cx.seat_index());
+            now = self.run_node(&turn, node, now, &mut added);
             let own = std::mem::take(&mut added[priority as usize]);
             if added != Added::default() {
                 self.count(cx, added);
@@ -159,6 +160,7 @@ impl Run<'_> {
             log.end_item(end, result.is_err());
         }
         progress.set_time(end.saturating_sub(start));
+        progress.set_last_seat(seat);
 
         let release = Release {
             at: end,

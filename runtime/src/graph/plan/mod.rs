@@ -54,6 +54,8 @@ pub(crate) struct Progress {
     released_on: AtomicU32,
     /// The time that it last took.
     took: AtomicU32,
+    /// The seat that last ran it, plus one.
+    ran_on: AtomicU32,
     has_failed: AtomicU32,
     id: AtomicU64,
     ready: AtomicU64,
@@ -197,22 +199,30 @@ impl Plan {
     }
 }
 
+#[inline(always)]
+fn pack(seat: Option<u16>) -> u32 {
+    seat.map_or(0, |seat| u32::from(seat) + 1)
+}
+
+#[inline(always)]
+fn unpack(seat: u32) -> Option<u16> {
+    seat.checked_sub(1).map(|seat| seat as u16)
+}
+
 impl Progress {
     #[inline(always)]
     pub(crate) fn set_release(&self, release: Release) {
         self.ready.store(release.at, Relaxed);
         self.released_by.store(release.by.0, Relaxed);
-        let seat = release.seat.map_or(0, |seat| u32::from(seat) + 1);
-        self.released_on.store(seat, Relaxed);
+        self.released_on.store(pack(release.seat), Relaxed);
     }
 
     #[inline(always)]
     pub(crate) fn release(&self) -> Release {
-        let seat = self.released_on.load(Relaxed).checked_sub(1);
         Release {
             at: self.ready.load(Relaxed),
             by: Releaser(self.released_by.load(Relaxed)),
-            seat: seat.map(|seat| seat as u16),
+            seat: unpack(self.released_on.load(Relaxed)),
         }
     }
 
@@ -225,6 +235,15 @@ impl Progress {
     #[inline(always)]
     pub(crate) fn id(&self) -> u64 {
         self.id.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_last_seat(&self, seat: Option<u16>) {
+        self.ran_on.store(pack(seat), Relaxed);
+    }
+
+    fn last_seat(&self) -> Option<u16> {
+        unpack(self.ran_on.load(Relaxed))
     }
 
     #[inline(always)]
