@@ -52,11 +52,23 @@ const KNOWN: &[Expected] = &[
     ("busy-pool", &["preempted"], &["\"shader-comp-"]),
     ("log-flood", &["logging"], &["\"agents\""]),
     ("script-panic", &["panic"], &["\"mod script\""]),
+    ("rayon-first", &["slow-job", "straggler"], &["sway"]),
+    ("rayon-last", &["slow-job", "straggler"], &["sway"]),
 ];
 
 /// These were thought up once it was finished.
 #[rustfmt::skip]
 const LATER: &[Expected] = &[
+    ("synced-save", &["file-io"], &["\"save game\""]),
+    ("sleep-poll", &["undeclared-blocking"], &["\"lobby\""]),
+    ("job-storm", &["more-work"], &["\"debris\""]),
+    ("unload", &["outside-jobs"], &["\"unload\""]),
+    ("subprocess", &["undeclared-blocking"], &["\"shaders\""]),
+    ("stat-storm", &["kernel", "file-io"], &["\"hot reload\""]),
+    ("waited-bake", &["waited-on-background"], &["\"navmesh\""]),
+    ("slow-upload", &["slow-job"], &["\"mesh upload\""]),
+    ("slow-poll", &["slow-job"], &["\"dialogue\""]),
+    ("mixer-lock", &["lock-held", "waited-on-threads"], &["\"sounds\"", "\"mixer\""]),
 ];
 
 #[derive(Parser)]
@@ -92,7 +104,10 @@ fn main() -> anyhow::Result<()> {
     let folder = options.keep.as_deref().unwrap_or(scratch.path());
     fs::create_dir_all(folder)?;
 
-    println!("{:20} {:>33} {:>33}", "", "place and mechanism", "line, with stacks");
+    println!(
+        "{:20} {:>33} {:>33}",
+        "", "place and mechanism", "line, with stacks"
+    );
     let columns = format!("{:>12} {:>12} {:>7}", "inside", "after", "both");
     println!("{:20} {columns} {columns}", "the present is");
     let is_wanted = |fault: &&Expected| {
@@ -164,7 +179,10 @@ fn score(options: &Options, folder: &Path, expected: &Expected) -> anyhow::Resul
 fn play(game: &Path, fault: &str, present: &str, stacks: bool, trace: &Path) -> anyhow::Result<()> {
     let planted = match fault == DRIFT.0 {
         true => fault.into(),
-        false => format!("{fault}@{}", FAULTY.map(|frame| frame.to_string()).join(",")),
+        false => format!(
+            "{fault}@{}",
+            FAULTY.map(|frame| frame.to_string()).join(",")
+        ),
     };
     let output = Command::new(game)
         .args([format!("--frames={FRAMES}"), format!("--fault={planted}")])

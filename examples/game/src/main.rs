@@ -30,6 +30,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     faults::plant(&options.faults, options.refresh_period());
     let jobs = scheduler(&options)?;
+    rayon_core::use_framewise(&jobs);
     let recorder = jobs.recorder();
     capture_logs(recorder)?;
     recorder.set_key("map", "arena");

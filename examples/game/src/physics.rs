@@ -1,4 +1,4 @@
-//! Tumbling crates, on rapier. Its `parallel` feature spreads a step over rayon's threads.
+//! Tumbling crates, on rapier. Its `parallel` feature spreads a step over the scheduler's seats.
 
 use hecs::World;
 use rapier3d::prelude::*;

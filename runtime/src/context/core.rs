@@ -82,7 +82,7 @@ impl Core {
         }
         os::after_fork(super::local::forget_last);
         let probe = Arc::new(CoreProbe::default());
-        let frame_guard = settings.frame_guard;
+        let (frame_guard, recorder_is_on) = (settings.frame_guard, recorder.recording);
         let recorder = Recorder::start(
             recorder,
             settings,
@@ -101,7 +101,7 @@ impl Core {
             awaits: Awaits::default(),
             pool: Pool::new(limits, threads, this.clone()),
             offered_halves: match limits.workers {
-                0 => i32::from(is_recording && !cfg!(loom)),
+                0 => i32::from(recorder_is_on && !cfg!(loom)),
                 // Each offer is many steps, and one is enough to hold the next half back.
                 _ if cfg!(loom) => 1,
                 _ => limits.seats().ilog2() as i32 + 2,

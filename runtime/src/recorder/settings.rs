@@ -28,7 +28,7 @@ pub(super) type ReportHandler = Arc<dyn Fn(RecorderReport) + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct RecorderConfig {
-    pub(super) recording: bool,
+    pub(crate) recording: bool,
     pub(super) frame_budget: Duration,
     pub(super) ring_events: Option<usize>,
     ring_frames: Option<usize>,

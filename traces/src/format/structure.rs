@@ -27,6 +27,9 @@ pub struct Scheduled {
     pub scope: Option<ScopeId>,
     /// Whether it is left to the workers.
     pub may_block: bool,
+    /// Whether it is a node of a reusable graph. Then nobody scheduled it, and `thread` and `time`
+    /// are those of its turn.
+    pub in_graph: bool,
     /// What it depends on, finished or not. More than four are gathered in handles of their own.
     pub after: [Option<JobId>; 4],
 }

@@ -44,3 +44,28 @@ pub fn level(fault: Fault) -> Result<System> {
         });
     }))
 }
+
+pub fn save_game() -> Result<System> {
+    let (mut file, state) = (level_file()?, vec![2; CHUNK_BYTES]);
+    let mut save = move || {
+        file.rewind()?;
+        file.write_all(&state)?; // guilty: synced-save
+        file.sync_all() // guilty: synced-save
+    };
+    Ok(Box::new(move |jobs| {
+        run!(jobs, "save game", || {
+            a_little_work();
+            faults::repeat(Fault::SyncedSave, || save().expect("the disk has room"));
+        });
+    }))
+}
+
+pub fn hot_reload() -> Result<System> {
+    let asset = std::env::current_exe()?;
+    Ok(Box::new(move |jobs| {
+        run!(jobs, "hot reload", || {
+            a_little_work();
+            faults::repeat(Fault::StatStorm, || asset.metadata().is_ok()); // guilty: stat-storm
+        });
+    }))
+}

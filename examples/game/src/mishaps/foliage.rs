@@ -9,7 +9,11 @@ const TREES: usize = 64;
 
 /// The caller of an iterator starts on its first half, and another thread may take the second.
 pub fn trees(fault: Fault) -> System {
-    let tallest = if fault == Fault::RayonFirst { 0 } else { TREES - 1 };
+    let tallest = if fault == Fault::RayonFirst {
+        0
+    } else {
+        TREES - 1
+    };
     Box::new(move |jobs| run!(jobs, "foliage", || sway(tallest, fault)))
 }
 

@@ -1,7 +1,9 @@
 //! Locks that are held for too long.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock, mpsc};
+use std::thread;
 
+use anyhow::Result;
 use framewise::{Priority, Spawner};
 
 use super::{System, a_little_work, run, work_for};
@@ -67,4 +69,24 @@ pub fn atlas() -> System {
             work_for(time);
         });
     })
+}
+
+pub fn mixer() -> Result<System> {
+    let (bank, (reload, reloads)) = (Arc::new(RwLock::new(0)), mpsc::channel());
+    let mixers_bank = bank.clone();
+    thread::Builder::new().name("mixer".into()).spawn(move || {
+        for time in reloads {
+            let _bank = mixers_bank.write().unwrap();
+            work_for(time);
+        }
+    })?;
+    Ok(Box::new(move |jobs| {
+        run!(jobs, "sounds", || {
+            let _bank = bank.read().unwrap(); // guilty: mixer-lock
+            a_little_work();
+        });
+        if let Some(time) = faults::strike_next(Fault::MixerLock) {
+            reload.send(time).ok();
+        }
+    }))
 }

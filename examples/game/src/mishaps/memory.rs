@@ -30,3 +30,15 @@ pub fn history() -> System {
     let mut states = Vec::new();
     Box::new(move |jobs| run!(jobs, "history", || states.push(vec![1u8; 400 << 10])))
 }
+
+/// The world is millions of small allocations.
+pub fn regions() -> System {
+    const PROPS: usize = 10_000_000;
+    let mut loaded: Vec<_> = (0..PROPS).map(Box::new).collect();
+    fastrand::shuffle(&mut loaded);
+    Box::new(move |_| {
+        let _span = tracing::info_span!("unload").entered();
+        let unload_some = || loaded.truncate(loaded.len().saturating_sub(1000)); // guilty: unload
+        faults::repeat(Fault::Unload, unload_some);
+    })
+}

@@ -5,9 +5,11 @@
 
 mod compute;
 mod files;
+mod foliage;
 mod locks;
 mod memory;
 mod output;
+mod scheduling;
 mod threads;
 
 use std::hint::black_box;
@@ -39,6 +41,17 @@ pub fn install(jobs: &Spawner) -> Result<Vec<System>> {
             Fault::BusyPool => threads::shader_pool(),
             Fault::LogFlood => Ok(output::agents()),
             Fault::ScriptPanic => Ok(output::scripts()),
+            Fault::RayonFirst | Fault::RayonLast => Ok(foliage::trees(fault)),
+            Fault::SyncedSave => files::save_game(),
+            Fault::StatStorm => files::hot_reload(),
+            Fault::SleepPoll => Ok(threads::lobby()),
+            Fault::Subprocess => threads::shader_compiler(),
+            Fault::MixerLock => locks::mixer(),
+            Fault::Unload => Ok(memory::regions()),
+            Fault::JobStorm => Ok(scheduling::debris()),
+            Fault::WaitedBake => Ok(scheduling::navmesh()),
+            Fault::SlowUpload => Ok(scheduling::meshes(jobs)),
+            Fault::SlowPoll => Ok(scheduling::dialogue()),
             _ => return None,
         })
     };

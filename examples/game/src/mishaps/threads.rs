@@ -1,5 +1,6 @@
-//! Libraries that bring their own threads.
+//! Waiting for threads and processes that are not the scheduler's.
 
+use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
@@ -51,5 +52,27 @@ pub fn shader_pool() -> Result<System> {
             (0..threads).for_each(|_| drop(compilers.try_send((time, done.clone()))));
         }
         run!(jobs, "skinning", || (0..2500).for_each(|_| a_little_work()));
+    }))
+}
+
+pub fn lobby() -> System {
+    Box::new(|jobs| {
+        run!(jobs, "lobby", || {
+            a_little_work();
+            let nap = || thread::sleep(Duration::from_millis(2)); // guilty: sleep-poll
+            faults::repeat(Fault::SleepPoll, nap);
+        });
+    })
+}
+
+/// The game's own `--help` stands in for the compiler.
+pub fn shader_compiler() -> Result<System> {
+    let mut compiler = Command::new(std::env::current_exe()?);
+    compiler.arg("--help");
+    Ok(Box::new(move |jobs| {
+        run!(jobs, "shaders", || {
+            a_little_work();
+            faults::repeat(Fault::Subprocess, || compiler.output()); // guilty: subprocess
+        });
     }))
 }

@@ -22,7 +22,11 @@ fn play(arguments: &str) -> Trace {
 #[test]
 fn a_healthy_run_has_rapiers_work_in_its_trace_and_no_warning() {
     let trace = play("");
-    assert!(trace.items().any(|item| item.name().starts_with("rapier3d::")));
+    assert!(
+        trace
+            .items()
+            .any(|item| item.name().starts_with("rapier3d::"))
+    );
     assert_eq!(trace.summary().warnings, []);
 }
 
@@ -40,7 +44,10 @@ fn a_slow_iterator_is_named_by_the_users_function_in_either_half() {
 /// Drops a pile that is large enough for rapier to split its work, and sums where it fell.
 fn tumble() -> u64 {
     let mut world = PhysicsWorld::new();
-    world.insert(RigidBodyBuilder::fixed(), ColliderBuilder::cuboid(50.0, 0.1, 50.0));
+    world.insert(
+        RigidBodyBuilder::fixed(),
+        ColliderBuilder::cuboid(50.0, 0.1, 50.0),
+    );
     let drop_crate = |n: u32| {
         let place = Vector::new((n % 8) as f32, 0.7 + (n / 64) as f32, (n / 8 % 8) as f32);
         let body = RigidBodyBuilder::dynamic().translation(place * 0.99);
@@ -52,7 +59,9 @@ fn tumble() -> u64 {
     }
     let places = crates.iter().map(|&body| world.bodies[body].translation());
     let bits = places.flat_map(|place| place.to_array().map(f32::to_bits));
-    bits.fold(0, |sum, bits| sum.wrapping_mul(31).wrapping_add(bits.into()))
+    bits.fold(0, |sum, bits| {
+        sum.wrapping_mul(31).wrapping_add(bits.into())
+    })
 }
 
 fn checksums(workers: usize) -> Vec<u64> {
@@ -73,12 +82,14 @@ fn checksums(workers: usize) -> Vec<u64> {
     let (stop, (started, starts)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
     for _ in 0..workers {
         let (stop, started) = (Arc::clone(&stop), started.clone());
-        jobs.job("load").priority(Priority::Background).spawn(move || {
-            _ = started.send(());
-            while !stop.load(SeqCst) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-        });
+        jobs.job("load")
+            .priority(Priority::Background)
+            .spawn(move || {
+                _ = started.send(());
+                while !stop.load(SeqCst) {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+            });
     }
     starts.recv().unwrap();
     sums.push(tumble());
@@ -90,6 +101,8 @@ fn checksums(workers: usize) -> Vec<u64> {
 fn rapier_has_one_checksum_wherever_it_is_stepped_from() {
     let (done, sums) = mpsc::channel();
     std::thread::spawn(move || done.send((1..=3).flat_map(checksums).collect::<Vec<_>>()));
-    let sums = sums.recv_timeout(Duration::from_secs(600)).expect("no hang");
+    let sums = sums
+        .recv_timeout(Duration::from_secs(600))
+        .expect("no hang");
     assert_eq!(sums, [sums[0]; 12]);
 }

@@ -2,4 +2,5 @@
 
 mod assets;
 mod endings;
+mod libraries;
 mod vsync;

@@ -66,7 +66,9 @@ fn play(hz: u64, present: &str, mark: &str, fault: Option<Fault>) -> Played {
 /// Gives `test` an undisturbed run for each place and mark of the present.
 fn with_each_present(fault: Option<Fault>, test: impl Fn(Played) + Sync) {
     let run = &|present, mark| {
-        let mut runs = REFRESH_RATES.iter().map(|&hz| play(hz, present, mark, fault));
+        let mut runs = REFRESH_RATES
+            .iter()
+            .map(|&hz| play(hz, present, mark, fault));
         let played = runs.find(|played| played.undisturbed);
         test(played.expect("the game can keep up with one frame a second"));
     };
@@ -96,7 +98,11 @@ fn assert_is_found_and_saved(fault: Fault) {
             let explanation = trace.explain(trace.frame(index).unwrap());
             let blamed = |name| (explanation.causes.iter()).any(|c| c.job.as_deref() == Some(name));
             assert!(blamed(fault.culprit), "{explanation}");
-            assert_eq!(blamed("present"), fault.culprit == "present", "{explanation}");
+            assert_eq!(
+                blamed("present"),
+                fault.culprit == "present",
+                "{explanation}"
+            );
         }
     });
 }

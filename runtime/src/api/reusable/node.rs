@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use super::builder::GraphBuilder;
 use super::input::{Loans, LocalNodeAccess, NodeAccess, ReadOnlyNodeAccess};
+use crate::api::data::NoData;
 use crate::api::homebound::Homebound;
 use crate::graph::NodeOptions;
 use crate::jobs::route::Route;
 use crate::recorder::Site;
 use crate::sync::UnsafeCell;
-use crate::{Address, GraphError, Mailbox, NoData, Priority};
+use crate::{Address, GraphError, Mailbox, Priority};
 
 /// Names a node of one [`Graph`](crate::Graph).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

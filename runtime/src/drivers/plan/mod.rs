@@ -16,9 +16,10 @@ use crate::graph::{self, Change, Dependencies, NewJob, Node, Plan, Release, Scop
 use crate::jobs::batches::Cut;
 use crate::jobs::body::{Batches, Once};
 use crate::jobs::key::Key;
+use crate::jobs::route::Route;
 use crate::jobs::state::PRIORITIES;
 use crate::jobs::store::FreeSlot;
-use crate::recorder::Releaser;
+use crate::recorder::{Company, Releaser};
 use crate::{JobError, Priority};
 
 /// The most invitations that are queued for one priority. Each seat that arrives queues more.
@@ -119,6 +120,28 @@ impl Run<'_> {
     #[inline(always)]
     fn priority_of(&self, node: &Node) -> Priority {
         node.options.priority.unwrap_or(self.priority)
+    }
+
+    /// Puts the edges into `node` in the trace. All that it follows have their ids by now.
+    #[inline(always)]
+    fn record_edges(&self, cx: Cx<'_>, node: &Node, id: JobId) {
+        let Some(log) = &cx.local.log else { return };
+        let may_block = node.options.route == Route::Workers;
+        let company = Company::new(Some(self.scope.key.scope_id()), may_block);
+        let id_of =
+            |&node: &u32| NonZeroU64::new(self.plan.progress[node as usize].id()).map(JobId);
+        let mut before = self.plan.predecessors(node);
+        loop {
+            log.node_after(
+                id,
+                company,
+                std::array::from_fn(|at| id_of(before.get(at)?)),
+            );
+            match before.get(4..) {
+                Some(rest @ [_, ..]) => before = rest,
+                _ => return,
+            }
+        }
     }
 
     /// Makes ready those successors of `node` that it is the last to release.
@@ -227,6 +250,7 @@ impl Run<'_> {
             }
         };
         progress.set_id(key.id());
+        self.record_edges(cx, node, key.id());
         progress.set_release(release);
         // If the job fails, the step below is skipped, and so this stands.
         plan.set_failed(index, true);

@@ -115,6 +115,7 @@ impl Run<'_> {
         let released = progress.release();
         progress.set_id(id);
         if node.is_off {
+            self.record_edges(cx, node, id);
             self.release_successors(cx, node, released, added);
             return now;
         }
@@ -146,6 +147,7 @@ impl Run<'_> {
                 },
             );
         }
+        self.record_edges(cx, node, id);
         // Errors, and the work that the node hands to other libraries, take their name from here.
         turn.slot.rename(node.options.site);
         let work = Work {

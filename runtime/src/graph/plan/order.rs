@@ -6,7 +6,8 @@
 use std::cmp::Reverse;
 
 use super::{Node, Plan, ReadySet};
-static MODE: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| std::env::var("MODE").map_or(1, |m| m.parse().unwrap()));
+static MODE: std::sync::LazyLock<u32> =
+    std::sync::LazyLock::new(|| std::env::var("MODE").map_or(1, |m| m.parse().unwrap()));
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// The nodes' times are looked at after the first runs, and then after one in this many.
@@ -60,14 +61,22 @@ impl Plan {
     #[inline(never)]
     fn take_familiar(&self, ready: &ReadySet, seat: Option<u16>) -> Option<u32> {
         let mode = *MODE;
-        if mode & 3 == 0 { return None; }
+        if mode & 3 == 0 {
+            return None;
+        }
         let node = |place: u32| self.order.nodes[place as usize] as usize;
         let chain = |place: u32| self.order.times[node(place)].chain;
         let mut places = ready.places().take(CANDIDATES).peekable();
         let longest = chain(*places.peek()?);
         let place = places
             .take_while(|&place| chain(place) >= longest - longest / 4)
-            .find(|&place| if mode & 3 == 2 && !self.nodes[node(place)].before.is_empty() { self.progress[node(place)].release().seat == seat } else { self.progress[node(place)].last_seat() == seat })?;
+            .find(|&place| {
+                if mode & 3 == 2 && !self.nodes[node(place)].before.is_empty() {
+                    self.progress[node(place)].release().seat == seat
+                } else {
+                    self.progress[node(place)].last_seat() == seat
+                }
+            })?;
         ready.take_at(place).then_some(place)
     }
 

@@ -123,12 +123,14 @@ impl ReadySet {
     /// The places of the nodes in the set, in order. Others may be taking them meanwhile.
     pub(super) fn places(&self) -> impl Iterator<Item = u32> {
         let first = self.busy.first_word.load(Relaxed);
-        (first..).zip(&self.words[first as usize..]).flat_map(|(at, word)| {
-            // Relaxed: `take_at` decides.
-            let bits = NonZeroU64::new(word.load(Relaxed));
-            successors(bits, |bits| NonZeroU64::new(bits.get() & (bits.get() - 1)))
-                .map(move |bits| at * 64 + bits.trailing_zeros())
-        })
+        (first..)
+            .zip(&self.words[first as usize..])
+            .flat_map(|(at, word)| {
+                // Relaxed: `take_at` decides.
+                let bits = NonZeroU64::new(word.load(Relaxed));
+                successors(bits, |bits| NonZeroU64::new(bits.get() & (bits.get() - 1)))
+                    .map(move |bits| at * 64 + bits.trailing_zeros())
+            })
     }
 
     /// For a thread that has the right to a node. Returns false if another has taken this one.

@@ -41,7 +41,13 @@ impl Company {
     /// A scope's id has 56 bits.
     #[inline(always)]
     pub(crate) fn new(scope: Option<ScopeId>, may_block: bool) -> Self {
-        Self(scope.map_or(0, |scope| scope.0.get()) << 1 | u64::from(may_block))
+        Self(scope.map_or(0, |scope| scope.0.get()) << 2 | u64::from(may_block))
+    }
+
+    /// The same, for a node of a reusable graph.
+    #[inline(always)]
+    pub(crate) fn in_graph(self) -> Self {
+        Self(self.0 | 2)
     }
 }
 
@@ -116,8 +122,9 @@ pub(crate) fn to_event(words: Words, thread: ThreadId, clock: &Clock) -> Option<
             thread,
             time,
             job: id(job)?,
-            scope: NonZeroU64::new(a >> 1).map(ScopeId),
-            may_block: a & 1 == 1,
+            scope: NonZeroU64::new(a >> 2).map(ScopeId),
+            may_block: a & 1 != 0,
+            in_graph: a & 2 != 0,
             after: [b, c, d, e].map(id),
         }),
         AWAITED => Event::Awaited(Awaited {

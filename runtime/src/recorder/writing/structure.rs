@@ -69,6 +69,13 @@ impl Writer {
         self.ring(Track::Graph).push(&row);
     }
 
+    /// For a node of a reusable graph whose turn has come. Call it again for more than four.
+    #[inline(always)]
+    pub(crate) fn node_after(&self, job: JobId, company: Company, after: [Option<JobId>; 4]) {
+        let row = structure::scheduled(self.latest(), job, company.in_graph(), after);
+        self.ring(Track::Graph).push(&row);
+    }
+
     #[inline(never)]
     fn date_scheduling(&self) {
         let before = self.latest();
@@ -92,12 +99,7 @@ impl Writer {
     }
 
     /// For a `join` that ends now, after `joins` in its item.
-    pub(crate) fn fork(
-        &self,
-        stolen: Option<JobId>,
-        [offer, rejoin]: [ForkMoment; 2],
-        joins: u32,
-    ) {
+    pub(crate) fn fork(&self, stolen: Option<JobId>, [offer, rejoin]: [ForkMoment; 2], joins: u32) {
         let (time, joins) = (self.clock.now(), Some(joins));
         if stolen.is_some() || time.saturating_sub(offer.time) >= SHORTEST_FORK {
             let time = self.advance(time);

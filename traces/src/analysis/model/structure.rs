@@ -107,7 +107,8 @@ impl Trace {
                 }
             }
         }
-        let mut jobs: Vec<_> = (seen.into_iter().filter(|seen| seen.1).map(|seen| seen.0)).collect();
+        let mut jobs: Vec<_> =
+            (seen.into_iter().filter(|seen| seen.1).map(|seen| seen.0)).collect();
         jobs.sort_unstable();
         jobs
     }

@@ -110,7 +110,8 @@ fn callers(stack: &[Call]) -> Option<String> {
     let folders = first.rmatch_indices(['/', '\\']);
     let shared = (folders.map(|(end, _)| &first[..=end]))
         .find(|folder| callers.iter().all(|(file, _)| file.starts_with(folder)));
-    let place = |&(file, line): &(&str, u32)| format!("{}:{line}", &file[shared.map_or(0, str::len)..]);
+    let place =
+        |&(file, line): &(&str, u32)| format!("{}:{line}", &file[shared.map_or(0, str::len)..]);
     let places: Vec<_> = callers.iter().map(place).collect();
     Some(format!(" That was called from {}.", places.join(", from ")))
 }
@@ -137,7 +138,8 @@ pub(super) fn add<'t>(trace: &'t Trace, study: Option<&Study<'t>>, cause: &mut C
                 "{} of the {sampled} sampled were in {call}{}.{}",
                 Time(time),
                 calling.unwrap_or_default(),
-                at.and_then(|at| callers(&cause.stack[at..])).unwrap_or_default(),
+                at.and_then(|at| callers(&cause.stack[at..]))
+                    .unwrap_or_default(),
             )
         }
         (None, Some(call)) => format!(
