@@ -18,7 +18,7 @@ use crate::render::{Packet, Renderer};
 use crate::replay::Replay;
 use crate::server::Server;
 use crate::terrain::Streamer;
-use crate::{Bird, Camera, Config, Fault, FaultKind, World, graph};
+use crate::{Bird, Camera, Config, Fault, FaultKind, FrameGraph, World};
 
 const LOADING_FRAMES: u64 = 10;
 const SIGHT_LINES: usize = 16;
@@ -32,6 +32,7 @@ pub struct Engine {
     jobs: Spawner,
     config: Config,
     world: World,
+    graph: FrameGraph,
     faults: BTreeMap<u64, FaultKind>,
     clouds: Clouds,
     streamer: Streamer,
@@ -75,6 +76,7 @@ impl Engine {
         let (streamer, server) = Streamer::start(&jobs, config.seed)?;
         let mut engine = Self {
             world: World::new(config.entities, config.seed),
+            graph: FrameGraph::new(&jobs, config.extra_work.unwrap_or_default()),
             faults: BTreeMap::new(),
             clouds: Clouds::new(config.seed),
             streamer,
@@ -191,12 +193,7 @@ impl Engine {
         let fans = SIGHT_LINES + plan.extra_sight_lines;
         let sight_lines = sky.sight_lines(jobs, fans, bake_for(Consumer::SightLines));
         let replay = self.replay.record(&self.world.positions, plan);
-        graph::run(
-            jobs,
-            &mut self.world,
-            self.config.extra_work.unwrap_or_default(),
-            plan,
-        );
+        self.graph.run(&mut self.world, plan);
         for job in self.probes.drain(..).chain([sight_lines, replay]) {
             jobs.complete(job)?;
         }

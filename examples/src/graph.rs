@@ -3,96 +3,179 @@
 use std::hint::black_box;
 use std::str::FromStr;
 
-use framewise::{Priority, Spawner, chunks, indexed};
+use framewise::{Graph, GraphBuilder, GraphInput, Priority, Spawner, chunks, indexed};
+use glam::Vec3;
 
-use crate::World;
 use crate::fault::Plan;
-use crate::systems::{self, BATCH};
+use crate::systems::{self, BATCH, Draw, Grid, Pose};
+use crate::{Camera, World};
 
 const FLOCKING: &str = "flocking";
 const ANIMATION: &str = "animation";
 const AUDIO_MIX: &str = "audio mix";
 
-/// Advances the world by one frame.
+/// Advances the world by one frame, with a graph that is built for the purpose.
 pub fn simulate(jobs: &Spawner, world: &mut World) {
-    run(jobs, world, ExtraWork::default(), &Plan::default());
+    FrameGraph::new(jobs, ExtraWork::default()).simulate(world);
 }
 
-pub(crate) fn run(jobs: &Spawner, world: &mut World, extra: ExtraWork, plan: &Plan) {
-    let (time, camera) = (world.time(), &world.camera());
-    jobs.scope(|s| {
-        let positions = s.share(&mut world.positions);
-        let velocities = s.share(&mut world.velocities);
-        let steering = s.share(&mut world.steering);
-        let poses = s.share(&mut world.poses);
-        let depths = s.share(&mut world.depths);
-        let grid = s.share(&mut world.grid);
-        let draws = s.share(&mut world.draws);
-        let audio = s.share(&mut world.audio);
+/// The jobs of a frame. It is built once, and lent the world for each run.
+#[derive(Debug)]
+pub struct FrameGraph {
+    graph: Graph<'static>,
+    inputs: Inputs,
+}
 
-        // The longest chain is High, so that the rest fills its gaps instead of delaying it.
-        s.job("spatial grid")
-            .priority(Priority::High)
-            .with((grid.write(), positions.read(), velocities.read()))
-            .spawn(move |(grid, positions, velocities)| {
-                plan.grid.run(|| grid.rebuild(positions, velocities));
-            });
-        s.job(FLOCKING)
-            .priority(Priority::High)
-            .with((
-                steering.write(),
-                grid.read(),
-                positions.read(),
-                velocities.read(),
-            ))
-            .spawn(move |(steering, grid, positions, velocities)| {
-                fill(jobs, FLOCKING, extra, steering, |first, out| {
-                    systems::steer(grid, positions, velocities, first, out);
-                });
-            });
-        s.job("integration")
-            .priority(Priority::High)
-            .with((positions.write(), velocities.write(), steering.read()))
-            .spawn(move |(positions, velocities, steering)| {
-                let birds = (&mut positions[..], &mut velocities[..], &steering[..]);
-                jobs.job("integration")
-                    .for_each(chunks(birds, 4 * BATCH), |(p, v, steering)| {
-                        systems::integrate(p, v, steering);
-                    });
-            });
-        s.job(ANIMATION).with(poses.write()).spawn(move |poses| {
-            fill(jobs, ANIMATION, extra, poses, |first, out| {
-                systems::animate(time, first, out)
+#[derive(Clone, Copy, Debug)]
+struct Inputs {
+    time: GraphInput<f32>,
+    camera: GraphInput<Camera>,
+    plan: GraphInput<Plan>,
+    positions: GraphInput<[Vec3]>,
+    velocities: GraphInput<[Vec3]>,
+    steering: GraphInput<[Vec3]>,
+    poses: GraphInput<[Pose]>,
+    depths: GraphInput<[Option<f32>]>,
+    grid: GraphInput<Grid>,
+    draws: GraphInput<Vec<Draw>>,
+    audio: GraphInput<[f32]>,
+}
+
+impl FrameGraph {
+    /// Describes the jobs.
+    pub fn new(jobs: &Spawner, extra: ExtraWork) -> Self {
+        let mut graph = jobs.graph();
+        let inputs = Inputs {
+            time: graph.input("time"),
+            camera: graph.input("camera"),
+            plan: graph.input("plan"),
+            positions: graph.input("positions"),
+            velocities: graph.input("velocities"),
+            steering: graph.input("steering"),
+            poses: graph.input("poses"),
+            depths: graph.input("depths"),
+            grid: graph.input("grid"),
+            draws: graph.input("draws"),
+            audio: graph.input("audio"),
+        };
+        add_motion(&mut graph, inputs, jobs, extra);
+        add_output(&mut graph, inputs, jobs, extra);
+        let graph = graph
+            .build()
+            .expect("edges from declared data have no cycle");
+        Self { graph, inputs }
+    }
+
+    /// Advances the world by one frame.
+    pub fn simulate(&mut self, world: &mut World) {
+        self.run(world, &Plan::default());
+    }
+
+    pub(crate) fn run(&mut self, world: &mut World, plan: &Plan) {
+        let (time, camera, inputs) = (world.time(), world.camera(), self.inputs);
+        (self.graph.prepare())
+            .lend_ref(inputs.time, &time)
+            .lend_ref(inputs.camera, &camera)
+            .lend_ref(inputs.plan, plan)
+            .lend(inputs.positions, &mut world.positions)
+            .lend(inputs.velocities, &mut world.velocities)
+            .lend(inputs.steering, &mut world.steering)
+            .lend(inputs.poses, &mut world.poses)
+            .lend(inputs.depths, &mut world.depths)
+            .lend(inputs.grid, &mut world.grid)
+            .lend(inputs.draws, &mut world.draws)
+            .lend(inputs.audio, &mut world.audio)
+            .run()
+            .expect("no node is mail or in the background, so none is cancelled");
+        world.frame += 1;
+    }
+}
+
+/// This chain is High, so that the rest fills the gaps in its loops instead of delaying it.
+fn add_motion(graph: &mut GraphBuilder<'_>, data: Inputs, jobs: &Spawner, extra: ExtraWork) {
+    let birds = || (data.positions.read(), data.velocities.read());
+    (graph.node("spatial grid").priority(Priority::High))
+        .with((data.grid.write(), birds(), data.plan.read()))
+        .add(|(grid, (positions, velocities), plan)| {
+            plan.grid.run(|| grid.rebuild(positions, velocities));
+        });
+
+    let spawner = jobs.spawner();
+    (graph.node(FLOCKING).priority(Priority::High))
+        .with((data.steering.write(), data.grid.read(), birds()))
+        .add(move |(steering, grid, (positions, velocities))| {
+            fill(&spawner, FLOCKING, extra, steering, |first, out| {
+                systems::steer(grid, positions, velocities, first, out);
             });
         });
-        s.job("culling")
-            .with((depths.write(), positions.read()))
-            .spawn(move |(depths, positions)| {
-                let batches = indexed(chunks(&mut depths[..], 4 * BATCH));
-                jobs.job("culling").for_each(batches, |(batch, out)| {
-                    systems::cull(camera, positions, batch * 4 * BATCH, out);
-                });
+
+    let spawner = jobs.spawner();
+    (graph.node("integration").priority(Priority::High))
+        .with((
+            data.positions.write(),
+            data.velocities.write(),
+            data.steering.read(),
+        ))
+        .add(move |birds| {
+            (spawner.job("integration")).for_each(chunks(birds, 4 * BATCH), |(p, v, steering)| {
+                systems::integrate(p, v, steering);
             });
-        s.job("draw sort")
-            .with((
-                draws.write(),
-                depths.read(),
-                (positions.read(), velocities.read(), poses.read()),
-            ))
-            .spawn(move |(draws, depths, (positions, velocities, poses))| {
-                plan.sort
-                    .run(|| systems::sort_draws(depths, positions, velocities, poses, draws));
-            });
-        s.job(AUDIO_MIX)
-            .priority(Priority::Low)
-            .with((audio.write(), positions.read()))
-            .spawn(move |(audio, positions)| {
-                extra.run(AUDIO_MIX, 0, audio, |first, out| {
-                    systems::mix_audio(positions, camera.eye, time, first, out);
-                });
-            });
+        });
+}
+
+fn add_output(graph: &mut GraphBuilder<'_>, data: Inputs, jobs: &Spawner, extra: ExtraWork) {
+    let spawner = jobs.spawner();
+    (graph
+        .node(ANIMATION)
+        .with((data.poses.write(), data.time.read())))
+    .add(move |(poses, &time)| {
+        fill(&spawner, ANIMATION, extra, poses, |first, out| {
+            systems::animate(time, first, out)
+        });
     });
-    world.frame += 1;
+
+    let spawner = jobs.spawner();
+    (graph.node("culling"))
+        .with((
+            data.depths.write(),
+            data.positions.read(),
+            data.camera.read(),
+        ))
+        .add(move |(depths, positions, camera)| {
+            let batches = indexed(chunks(depths, 4 * BATCH));
+            spawner.job("culling").for_each(batches, |(batch, out)| {
+                systems::cull(camera, positions, batch * 4 * BATCH, out);
+            });
+        });
+
+    let birds = (
+        data.positions.read(),
+        data.velocities.read(),
+        data.poses.read(),
+    );
+    (graph.node("draw sort"))
+        .with((
+            data.draws.write(),
+            data.depths.read(),
+            birds,
+            data.plan.read(),
+        ))
+        .add(|(draws, depths, (positions, velocities, poses), plan)| {
+            (plan.sort).run(|| systems::sort_draws(depths, positions, velocities, poses, draws));
+        });
+
+    (graph.node(AUDIO_MIX).priority(Priority::Low))
+        .with((
+            data.audio.write(),
+            data.positions.read(),
+            data.camera.read(),
+            data.time.read(),
+        ))
+        .add(move |(audio, positions, camera, &time)| {
+            extra.run(AUDIO_MIX, 0, audio, |first, out| {
+                systems::mix_audio(positions, camera.eye, time, first, out);
+            });
+        });
 }
 
 /// Runs a system over `out` as a parallel loop, one batch to an item.

@@ -1,6 +1,6 @@
 //! A small engine that runs on Framewise: a flock of birds over streamed terrain.
 //!
-//! [`Engine::step`] is one frame, and the place to start reading. [`simulate`] is its job graph,
+//! [`Engine::step`] is one frame, and the place to start reading. [`FrameGraph`] is its job graph,
 //! and [`systems`] holds the computation, which knows nothing of any scheduler.
 
 #![forbid(unsafe_code)]
@@ -25,7 +25,7 @@ pub use camera::Camera;
 pub use config::Config;
 pub use engine::{Engine, Scene};
 pub use fault::{Fault, FaultKind};
-pub use graph::{ExtraWork, simulate};
+pub use graph::{ExtraWork, FrameGraph, simulate};
 pub use pacer::Pacer;
 pub use render::Bird;
 pub use world::World;
@@ -34,6 +34,7 @@ pub use world::World;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/scheduling.md")]
+#[doc = include_str!("../../docs/graphs.md")]
 #[doc = include_str!("../../docs/blocking.md")]
 #[doc = include_str!("../../docs/late-frames.md")]
 #[doc = include_str!("../../docs/from-rayon.md")]

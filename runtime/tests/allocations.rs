@@ -92,8 +92,29 @@ fn frame(jobs: &Spawner, handles: &mut Vec<JobHandle>, values: &mut Vec<u32>) {
     task.complete().unwrap();
 }
 
+/// 200 systems, each of which writes one value and reads two.
+fn systems(jobs: &Spawner) -> impl FnMut() + use<> {
+    let (mut graph, mut values) = (jobs.graph(), [0u32; 32]);
+    let inputs = values.map(|_| graph.input::<u32>("component"));
+    for n in 0..200 {
+        let [written, a, b] = [0, 1, 2].map(|step| inputs[(7 * n + step) % inputs.len()]);
+        let system = graph
+            .node("system")
+            .with((written.write(), a.read(), b.read()));
+        system.add(|(written, a, b)| *written = a.wrapping_add(*b));
+    }
+    let mut graph = graph.build().unwrap();
+    move || {
+        let mut run = graph.prepare();
+        for (input, value) in inputs.into_iter().zip(&mut values) {
+            run.lend(input, value);
+        }
+        run.run().unwrap();
+    }
+}
+
 #[test]
-fn j1_warm_frames_of_2000_jobs_allocate_nothing_with_the_recorder_on() {
+fn j1_warm_frames_of_2000_jobs_and_a_graph_allocate_nothing_with_the_recorder_on() {
     const FRAMES: usize = 50;
     for workers in [0, 1, 3] {
         // No stand-ins, since starting a thread allocates.
@@ -103,8 +124,12 @@ fn j1_warm_frames_of_2000_jobs_allocate_nothing_with_the_recorder_on() {
             .build()
             .unwrap();
         let (mut handles, mut values) = (Vec::with_capacity(1000), vec![0; 1000]);
-        let mut run =
-            || allocations_in(|| (0..FRAMES).for_each(|_| frame(&jobs, &mut handles, &mut values)));
+        let mut run_systems = systems(&jobs);
+        let mut both = |_| {
+            frame(&jobs, &mut handles, &mut values);
+            run_systems();
+        };
+        let mut run = || allocations_in(|| (0..FRAMES).for_each(&mut both));
         assert!(run() > 0, "the counter sees the first frames warm up");
         // Each thread warms up when it first steals or waits, which a busy machine can put off for
         // long. Anything that recurred, even once in fifty frames, would show in every round.

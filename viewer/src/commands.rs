@@ -154,6 +154,7 @@ pub const SHORTCUTS: &[(Command, &[KeyboardShortcut], &str)] = &[
     (Command::Show(Tab::Range), &[plain(Key::Num5)], "Range"),
     (Command::Show(Tab::Compare), &[plain(Key::Num6)], "Compare"),
     (Command::Show(Tab::Trace), &[plain(Key::Num7)], "Trace"),
+    (Command::Show(Tab::WhatIf), &[plain(Key::Num8)], "What if"),
     (Command::Open, &[control(Key::O)], "Open a trace"),
     (
         Command::Help,

@@ -44,7 +44,7 @@ pub struct Document {
     pub figures: Figures,
     /// The first cause of each of the run's worst frames, as far as they have been found.
     pub causes: Vec<Option<String>>,
-    finding_causes: Option<Task<Vec<Option<String>>>>,
+    finding_causes: Option<Task<Option<Vec<Option<String>>>>>,
     pub summary: Option<Summary>,
     summarizing: Option<Task<Summary>>,
     /// The explanation of the frame at this place.
@@ -219,6 +219,11 @@ impl Document {
 fn build_indexes(trace: &Trace) {
     if let Some(item) = trace.items().find_map(|entry| entry.item()) {
         drop((trace.items_of(item.job), trace.released_by(item.job)));
+        drop(
+            trace
+                .has_dependencies()
+                .then(|| trace.dependencies(item.job)),
+        );
     }
 }
 

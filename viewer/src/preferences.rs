@@ -19,6 +19,7 @@ pub enum Tab {
     Range,
     Compare,
     Trace,
+    WhatIf,
 }
 
 /// A group of tracks that folds away.

@@ -92,7 +92,8 @@ impl Viewer {
     /// [`ui`](Self::ui) collects the results.
     pub fn is_busy(&self) -> bool {
         let document_is_busy = self.document.as_ref().is_some_and(Document::is_busy);
-        self.sources.is_busy() || self.comparison.is_busy() || document_is_busy
+        let is_replaying = (self.memory.as_ref()).is_some_and(|memory| memory.what_if.is_busy());
+        is_replaying || self.sources.is_busy() || self.comparison.is_busy() || document_is_busy
     }
 
     /// Draws the viewer over all of `ui`, and handles its keys and dropped files.
@@ -199,6 +200,7 @@ impl Viewer {
             why.size_range(240.0..=(0.5 * size.x).max(240.0))
                 .show(ui, |ui| panels::side(ui, document));
         }
+        memory.what_if.collect(ui);
         let mut request = None;
         if preferences.show_tables {
             let tables = Panel::bottom("tables")
@@ -207,13 +209,8 @@ impl Viewer {
             tables
                 .size_range(90.0..=(0.7 * size.y).max(90.0))
                 .show(ui, |ui| {
-                    request = panels::tables(
-                        ui,
-                        document,
-                        &mut memory.logs,
-                        &mut self.comparison,
-                        preferences,
-                    );
+                    request =
+                        panels::tables(ui, document, memory, &mut self.comparison, preferences);
                 });
         }
         CentralPanel::default().frame(plots).show(ui, |ui| {

@@ -8,6 +8,7 @@ mod edges;
 mod forks;
 #[cfg(feature = "futures")]
 mod futures;
+mod graphs;
 mod harness;
 mod mail;
 mod parking;

@@ -10,6 +10,7 @@ mod declared_data;
 mod deferred;
 mod failing;
 mod futures;
+mod graphs;
 mod guard;
 mod idle_workers;
 mod jobs;

@@ -3,6 +3,7 @@
 mod explain;
 mod following;
 mod hitches;
+mod replay;
 mod whole_run;
 
 use std::path::Path;

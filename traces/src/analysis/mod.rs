@@ -24,6 +24,7 @@ pub mod import;
 mod last_moment;
 mod metrics;
 mod model;
+pub mod replay;
 pub mod report;
 mod series;
 mod symbols;

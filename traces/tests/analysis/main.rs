@@ -9,6 +9,7 @@ mod metrics;
 mod model;
 mod odd_events;
 mod paths;
+mod replay;
 mod runs;
 mod script;
 mod summary;

@@ -15,6 +15,7 @@ pub mod selection;
 pub mod stack;
 pub mod strip;
 pub mod toolbar;
+mod what_if;
 pub mod whole_run;
 pub mod why;
 mod worst;
@@ -29,6 +30,7 @@ use compare::Comparison;
 use files::Request;
 use logs::LogFilter;
 use strip::Strip;
+use what_if::WhatIf;
 
 /// What the panels remember while one trace is open.
 pub struct Memory {
@@ -36,6 +38,7 @@ pub struct Memory {
     pub depths: Depths,
     pub strip: Strip,
     pub logs: LogFilter,
+    pub what_if: WhatIf,
 }
 
 impl Memory {
@@ -45,6 +48,7 @@ impl Memory {
             depths: Depths::default(),
             strip: Strip::new(document),
             logs: LogFilter::default(),
+            what_if: WhatIf::new(document.trace()),
         }
     }
 
@@ -52,6 +56,7 @@ impl Memory {
     pub fn move_on(&mut self, document: &Document) {
         self.strip = Strip::new(document);
         self.logs.forget_lines();
+        self.what_if.forget_answers();
     }
 }
 
@@ -82,12 +87,13 @@ pub fn side(ui: &mut Ui, document: &mut Document) {
 pub fn tables(
     ui: &mut Ui,
     document: &mut Document,
-    filter: &mut LogFilter,
+    memory: &mut Memory,
     comparison: &mut Comparison,
     preferences: &mut Preferences,
 ) -> Option<Request> {
     ui.take_available_space();
     ui.add_space(3.0);
+    let filter = &mut memory.logs;
     filter.update(&document.data.recording.trace, document.focus.frame);
     ui.horizontal(|ui| {
         let logs = format!("Logs ({})", filter.len());
@@ -99,6 +105,7 @@ pub fn tables(
             (Tab::Range, "Range"),
             (Tab::Compare, "Compare"),
             (Tab::Trace, "Trace"),
+            (Tab::WhatIf, "What if"),
         ] {
             (ui.selectable_value(&mut preferences.tab, tab, title))
                 .on_hover_text(Command::Show(tab).hint(ui));
@@ -106,7 +113,7 @@ pub fn tables(
         ui.separator();
         if matches!(
             preferences.tab,
-            Tab::Jobs | Tab::Runs | Tab::Range | Tab::Compare
+            Tab::Jobs | Tab::Runs | Tab::Range | Tab::Compare | Tab::WhatIf
         ) {
             range::chip(ui, document);
         }
@@ -120,7 +127,7 @@ pub fn tables(
             }
             Tab::Runs => runs::caption(ui, document),
             Tab::Compare => comparison.caption(ui),
-            Tab::Range | Tab::Trace => {}
+            Tab::Range | Tab::Trace | Tab::WhatIf => {}
         }
     });
     match preferences.tab {
@@ -136,6 +143,7 @@ pub fn tables(
         }
         Tab::Compare => return comparison.ui(ui, document, preferences),
         Tab::Trace => about::ui(ui, document.trace()),
+        Tab::WhatIf => memory.what_if.ui(ui, document),
     }
     None
 }

@@ -2,7 +2,7 @@
 
 use egui::Ui;
 use framewise_trace::analysis::{Entry, Lane, Trace};
-use framewise_trace::format::{FrameIndex, Item, Release, SiteId, Source, SpanKind};
+use framewise_trace::format::{FrameIndex, Item, JobId, Release, SiteId, Source, SpanKind};
 
 use crate::data::{Found, SpanRef};
 use crate::document::Document;
@@ -10,7 +10,7 @@ use crate::plot::units;
 use crate::tracks::spans::{call_name, title};
 use crate::widgets::facts;
 
-/// How many of the items that a job released are looked at.
+/// How many of the items that a job released, and of its edges each way, are looked at.
 const MOST_RELEASED: usize = 200;
 
 type Rows = Vec<(&'static str, String)>;
@@ -44,15 +44,18 @@ impl<'t> Relatives<'t> {
             .into_iter()
             .flat_map(|item| trace.released_by(item.job));
         let mut after: Vec<Entry> = released.take(MOST_RELEASED).collect();
-        let job = |entry: &Entry| entry.item().map(|item| item.job);
-        after.sort_by_key(|entry| (job(entry), entry.start()));
-        after.dedup_by_key(|entry| job(entry));
+        after.sort_by_key(|entry| (job_of(entry), entry.start()));
+        after.dedup_by_key(|entry| job_of(entry));
         after.sort_by_key(|entry| entry.start());
         Self {
             before: entry.releaser(),
             after,
         }
     }
+}
+
+fn job_of(entry: &Entry) -> Option<JobId> {
+    entry.item().map(|item| item.job)
 }
 
 pub fn ui(ui: &mut Ui, document: &mut Document) {
@@ -64,12 +67,29 @@ pub fn ui(ui: &mut Ui, document: &mut Document) {
     ui.strong(title(span, trace));
     let mut chosen = None;
     let is_wait = matches!(span, Found::Entry(entry) if !entry.is_item());
+    let [needs, needed_by] = [Trace::dependencies, Trace::dependents].map(|edges| {
+        let job = match span {
+            Found::Entry(entry) if trace.has_dependencies() => job_of(&entry),
+            _ => None,
+        };
+        let jobs = job.map(|job| edges(trace, job)).unwrap_or_default();
+        let first_item = |&job| trace.items_of(job).min_by_key(|item| item.start());
+        let mut items = Vec::from_iter(jobs.iter().take(MOST_RELEASED).filter_map(first_item));
+        items.sort_by_key(|item| (item.name(), item.start()));
+        items
+    });
+    let mut released = relatives.after;
+    released.retain(|entry| needed_by.iter().all(|other| job_of(other) != job_of(entry)));
+    // With one dependency, it goes without saying.
+    let last = relatives.before.filter(|_| needs.len() != 1);
     for (heading, entries) in [
+        ("Depends on", needs.as_slice()),
         (
             if is_wait { "Ended by" } else { "Released by" },
-            relatives.before.as_slice(),
+            last.as_slice(),
         ),
-        ("Its job released", &relatives.after),
+        ("Needed by", &needed_by),
+        ("Its job released", &released),
     ] {
         if entries.is_empty() {
             continue;

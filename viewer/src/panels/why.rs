@@ -8,7 +8,7 @@ use crate::document::Document;
 use crate::plot::{Canvas, units};
 use crate::theme::{self, Palette};
 use crate::titles::{cause_title, title};
-use crate::widgets::prose;
+use crate::widgets::{calls, prose};
 
 /// The numbered disc that ties a cause here to its place in the timeline.
 pub fn badge(painter: &Painter, center: Pos2, rank: usize, palette: &Palette) {
@@ -125,7 +125,17 @@ fn card(ui: &mut Ui, rank: usize, cause: &Cause, explanation: &Explanation) -> b
             );
         });
         ui.label(prose(ui, &cause.sentence, palette.text));
-        ui.label(prose(ui, &cause.remedy, palette.advice));
+        if let Some(sentence) = &cause.stack_sentence {
+            ui.label(prose(ui, sentence, palette.text));
+            ui.collapsing("Its stack", |ui| calls(ui, &cause.stack));
+        }
+        let gain = explanation.gain.as_ref().filter(|_| rank == 0);
+        for advice in [&cause.remedy]
+            .into_iter()
+            .chain(gain.map(|gain| &gain.sentence))
+        {
+            ui.label(prose(ui, advice, palette.advice));
+        }
         link.inner
             .on_hover_text("Show it in the timeline")
             .clicked()

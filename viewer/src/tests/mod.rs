@@ -12,3 +12,4 @@ mod ranges;
 mod reading;
 mod tables;
 mod timeline;
+mod what_if;

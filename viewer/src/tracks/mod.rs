@@ -4,6 +4,7 @@ pub mod frames;
 pub mod graphs;
 mod links;
 pub mod ruler;
+mod samples;
 pub mod spans;
 mod states;
 pub mod timeline;

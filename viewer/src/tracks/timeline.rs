@@ -6,7 +6,7 @@ use framewise_trace::format::{Failure, Mark, MarkKind, ThreadId};
 
 use super::links::{self, Places};
 use super::spans::{Label, RowView, title};
-use super::{Target, Track, Tracks, states, tooltip};
+use super::{Target, Track, Tracks, samples, states, tooltip};
 use crate::data::{Indexed, SpanIndex, SpanRef, SpanRow};
 use crate::panels::selection::details;
 use crate::plot::Canvas;
@@ -62,7 +62,9 @@ impl Timeline<'_> {
             } else {
                 states::HEIGHT
             };
-            let height = (timer_rows + entry_rows.max(1)) as f32 * ROW_HEIGHT + 3.0 + band;
+            let rows = (timer_rows + entry_rows.max(1)) as f32 * ROW_HEIGHT + 3.0;
+            let is_sampled = trace.stacks(lane.thread(), trace.extent()).next().is_some();
+            let height = rows + band + if is_sampled { samples::HEIGHT } else { 0.0 };
             let area = Rect::from_min_size(ui.next_widget_position(), vec2(1.0, height));
             places.set(lane, area.top() + 1.0, timer_rows);
             if self.reveal == Some(lane.thread()) {
@@ -77,6 +79,7 @@ impl Timeline<'_> {
                     [timer_rows, entry_rows],
                     &mut labels,
                 );
+                samples::band(ui, tracks, &track, trace, lane, track.plot.top() + rows);
                 states::band(ui, tracks, &track, absences);
             }
         }

@@ -5,7 +5,7 @@ mod prose;
 mod table;
 
 use egui::{Color32, Grid, Label, Rect, Sense, Ui, vec2};
-use framewise_trace::analysis::Activity;
+use framewise_trace::analysis::{Activity, Call};
 
 pub use histogram::Decades;
 pub use prose::prose;
@@ -32,6 +32,25 @@ pub fn facts<'a>(ui: &mut Ui, title: &str, rows: impl IntoIterator<Item = (&'a s
                 ui.end_row();
             }
         });
+}
+
+/// A stack, innermost first, with the engine's own calls picked out.
+pub fn calls<'a>(ui: &mut Ui, stack: impl IntoIterator<Item = &'a Call>) {
+    const MOST: usize = 24;
+    let (palette, mut stack) = (Palette::of(ui), stack.into_iter());
+    ui.spacing_mut().item_spacing.y = 1.0;
+    for call in stack.by_ref().take(MOST) {
+        let color = if call.own {
+            palette.strong
+        } else {
+            palette.weak
+        };
+        let text = egui::RichText::new(call.to_string().replace('`', ""));
+        ui.add(Label::new(text.small().color(color)).truncate());
+    }
+    if let more @ 1.. = stack.count() {
+        ui.weak(format!("and {more} more"));
+    }
 }
 
 /// An entry of a legend: what `draw` puts in a small square, and what it means.

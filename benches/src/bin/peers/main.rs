@@ -6,10 +6,10 @@
 #![forbid(unsafe_code)]
 
 mod bodies;
+mod cpp;
 mod pools;
 mod race;
 mod report;
-mod tbb;
 mod workloads;
 
 use std::num::NonZero;
@@ -18,8 +18,8 @@ use std::thread;
 use clap::builder::RangedU64ValueParser as Within;
 use clap::{Parser, ValueEnum};
 
+use cpp::Peers;
 use report::Report;
-use tbb::Tbb;
 use workloads::Workload;
 
 /// Times Framewise beside its peers, and prints Markdown.
@@ -46,10 +46,13 @@ struct Bench {
     threads: usize,
     rounds: Option<usize>,
     only: String,
-    tbb: Option<Tbb>,
+    cpp: Option<Peers>,
 }
 
 fn main() -> anyhow::Result<()> {
+    if workloads::build_the_first_if_asked() {
+        return Ok(());
+    }
     let Arguments {
         mut workloads,
         threads,
@@ -63,9 +66,9 @@ fn main() -> anyhow::Result<()> {
     workloads.sort_by_key(|workload| matches!(workload, Workload::Recording));
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let threads = threads.unwrap_or(cores.max(2));
-    let tbb = tbb::NAME
+    let cpp = cpp::TBB
         .contains(&only)
-        .then(|| Tbb::start(threads))
+        .then(|| Peers::start(threads))
         .and_then(|started| {
             started
                 .inspect_err(|error| eprintln!("oneTBB is left out: {error:#}"))
@@ -79,7 +82,7 @@ fn main() -> anyhow::Result<()> {
         threads,
         rounds,
         only,
-        tbb,
+        cpp,
     };
     let mut report = Report::begin(&bench);
     for workload in workloads {

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::{Bench, tbb};
+use crate::{Bench, cpp};
 
 /// Long enough for the last contender's threads to stop spinning and fall asleep.
 const SETTLE: Duration = Duration::from_millis(4);
@@ -84,8 +84,8 @@ impl<'a, const N: usize> Race<'a, N> {
 
     /// Enters oneTBB, if it is installed, with the command that has it run a round.
     pub fn enter_tbb(&mut self, suffix: &str, command: String) {
-        if let Some(peer) = &self.bench.tbb {
-            self.enter(format!("{}{suffix}", tbb::NAME), move || {
+        if let Some(peer) = &self.bench.cpp {
+            self.enter(format!("{}{suffix}", cpp::TBB), move || {
                 peer.round(&command)
             });
         }

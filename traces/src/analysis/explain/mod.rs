@@ -40,6 +40,7 @@ pub(crate) use surveyed::Surveyed;
 pub use trend::Trend;
 pub(crate) use trend::{FRAMES_PER_POINT, Trends};
 
+use super::replay::{Gain, gain_of};
 use super::report::counted;
 use super::{FrameInfo, Trace};
 use crate::format::{Detail, Log, Nanos, Unit};
@@ -70,6 +71,8 @@ pub struct Explanation {
     /// What added to it, largest first, but that preemption gives way to a large cause. A cut frame has none, nor has an on-time one unless it is
     /// clearly unusual.
     pub causes: Vec<Cause>,
+    /// What the first cause's remedy would gain, where a replay can tell.
+    pub gain: Option<Gain>,
     /// Its critical path, from its begin to its end with no gap, and on to the next frame if the time
     /// between them made it late. A cut frame has none.
     pub path: Vec<Segment>,
@@ -145,7 +148,8 @@ impl fmt::Display for Explanation {
         writeln!(f, "{}", self.headline)?;
         for (rank, cause) in (1..).zip(&self.causes) {
             writeln!(f, "\n{rank}. {}, +{}", cause.kind, Time(cause.time))?;
-            for line in cause.lines() {
+            let gain = self.gain.as_ref().filter(|_| rank == 1);
+            for line in cause.lines().chain(gain.map(|gain| &*gain.sentence)) {
                 writeln!(f, "   {line}")?;
             }
         }
@@ -185,6 +189,7 @@ impl Trace {
             between_sentence: between::sentence(self, frame, &between),
             between,
             causes: Vec::new(),
+            gain: None,
             path: Vec::new(),
             work: 0,
             span: 0,
@@ -208,6 +213,8 @@ impl Trace {
             explanation.work = profile.work;
             explanation.span = (profile.span).saturating_sub(slack.map_or(0, |slack| slack.time));
         });
+        explanation.gain =
+            (explanation.causes.first()).and_then(|cause| gain_of(self, frame, cause));
         if analysed.is_none() {
             explanation.notes.push(String::from(match frame.cut {
                 true => {

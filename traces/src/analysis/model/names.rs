@@ -49,8 +49,13 @@ impl Names {
         &self.texts[name.0 as usize]
     }
 
+    pub fn id(&self, name: &str) -> Option<NameId> {
+        let place = self.texts.iter().position(|text| text == name)?;
+        Some(NameId(place as u32))
+    }
+
     pub fn has(&self, name: &str) -> bool {
-        self.texts.iter().any(|text| text == name)
+        self.id(name).is_some()
     }
 
     pub fn len(&self) -> usize {

@@ -108,12 +108,16 @@ fn path_rows(trace: &Trace, explanation: &Explanation) -> Vec<[String; 5]> {
 fn report(trace: &Trace, explanation: &Explanation, with_path: bool) -> Report {
     let mut report = Report::default();
     report.heading(&explanation.headline);
+    let mut gain = explanation.gain.as_ref().map(|gain| &*gain.sentence);
     for cause in &explanation.causes {
         let title = format!("+{}  {}", time(cause.time), cause.kind);
         report.lines(
-            [title]
-                .into_iter()
-                .chain(cause.lines().map(|line| format!("  {line}"))),
+            [title].into_iter().chain(
+                cause
+                    .lines()
+                    .chain(gain.take())
+                    .map(|line| format!("  {line}")),
+            ),
         );
     }
     report.lines(
@@ -199,6 +203,10 @@ fn as_json(trace: &Trace, explanation: &Explanation, with_path: bool) -> Value {
         "notes": explanation.notes,
         "logs": explanation.logs.iter().map(|log| logs::as_json(trace, log)).collect::<Value>(),
     });
+    if let Some(gain) = &explanation.gain {
+        value["gain"] =
+            json!({ "without_ns": gain.without, "split_ns": gain.split, "text": gain.sentence });
+    }
     if with_path {
         let step = |segment: &Segment| {
             let ((thread, name), span) = (place(trace, segment), &segment.span.time);

@@ -15,6 +15,7 @@ mod output;
 mod progress;
 mod summary;
 mod trim;
+mod whatif;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,8 @@ enum Command {
     Frames(frames::Args),
     /// Says why a frame was late, and what to do about it
     Explain(explain::Args),
+    /// Replays the frames with other workers or faster jobs, and predicts their times
+    Whatif(whatif::Args),
     /// Prints the log lines, with their frames
     Logs(logs::Args),
     /// Holds a trace against a budget file, or writes a first one
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Command::Summary(args) => summary::run(args),
         Command::Frames(args) => frames::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Whatif(args) => whatif::run(args),
         Command::Logs(args) => logs::run(args),
         Command::Check(args) => check::run(args),
         Command::Diff(args) => diff::run(args),

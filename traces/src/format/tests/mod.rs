@@ -5,6 +5,7 @@ mod endings;
 pub(super) mod every_kind;
 mod forged;
 mod measures;
+mod structure;
 
 use std::io::{self, Read, Write};
 use std::ops::Range;

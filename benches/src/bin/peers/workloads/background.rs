@@ -14,7 +14,7 @@ use crate::bodies::{Account, Work};
 use crate::pools::build;
 use crate::race::{Race, Series};
 use crate::report::Target::{AtLeast, AtMost};
-use crate::{Bench, Report, tbb};
+use crate::{Bench, Report, cpp};
 
 const UNIT: Duration = Duration::from_micros(20);
 const UNITS_A_JOB: usize = 500;
@@ -202,7 +202,7 @@ pub fn run(bench: &Bench, report: &mut Report) {
             ("background jobs a second", &throughput),
         ],
     );
-    let peers = [RAYON_ONE_POOL, RAYON_IDLE_POOL, BEVY_TWO_POOLS, tbb::NAME];
+    let peers = [RAYON_ONE_POOL, RAYON_IDLE_POOL, BEVY_TWO_POOLS, cpp::TBB];
     let medians = peers
         .into_iter()
         .filter_map(|peer| Some((peer, p50.of(peer)?.median())));

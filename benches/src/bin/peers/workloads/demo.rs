@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use framewise::Spawner;
 use framewise_demo::systems::{self, BATCH};
-use framewise_demo::{Config, World};
+use framewise_demo::{Config, ExtraWork, FrameGraph, World};
 use rayon::prelude::*;
 
 use crate::pools::{ON, RAYON};
@@ -34,7 +34,7 @@ impl Flight {
     }
 
     /// Microseconds a frame.
-    fn measure(&self, simulate: impl Fn(&mut World)) -> f64 {
+    fn measure(&self, mut simulate: impl FnMut(&mut World)) -> f64 {
         let mut world = self.start.clone();
         let micros = nanos_each(1000, REPEATS, || {
             let start = Instant::now();
@@ -50,9 +50,10 @@ impl Flight {
     }
 
     pub fn on_framewise(&self, jobs: &Spawner) -> f64 {
+        let mut graph = FrameGraph::new(jobs, ExtraWork::default());
         self.measure(|world| {
             let _frame = jobs.begin_frame();
-            framewise_demo::simulate(jobs, world);
+            graph.simulate(world);
         })
     }
 

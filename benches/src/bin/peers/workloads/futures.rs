@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use async_executor::Executor;
 use futures_lite::future::{block_on, yield_now};
 
-use crate::pools::{OFF, ON};
+use crate::pools::ON;
 use crate::race::{Race, nanos_each};
 use crate::report::Target::AtMost;
 use crate::{Bench, Report};

@@ -1,4 +1,4 @@
-//! Jobs with edges, built anew each time.
+//! Jobs with edges, built anew each time or once.
 //!
 //! rayon and bevy_tasks have no edges, so they get the cheapest stand-in: a counter for each job,
 //! over lists of dependents that are worked out beforehand and not timed.
@@ -11,11 +11,12 @@ use crate::bodies::{sign_in, timed_roll_call};
 use crate::pools::{BEVY, OFF, ON, RAYON};
 use crate::race::{Race, nanos_each};
 use crate::report::Target::AtMost;
-use crate::{Bench, Report, tbb};
+use crate::{Bench, Report, cpp};
 
-const JOBS: usize = 1000;
+const JOBS: usize = 1200;
 const REPEATS: usize = 15;
-const LAYER: usize = 25;
+const LAYER: usize = 40;
+const REUSED: &str = "framewise, built once";
 
 /// Each job needs only jobs before it.
 pub struct Graph {
@@ -67,6 +68,20 @@ impl Graph {
         })
     }
 
+    fn on_reused(&self, jobs: &Spawner) -> f64 {
+        let (mut graph, mut nodes) = (jobs.graph(), Vec::new());
+        for (job, needs) in self.needs.iter().enumerate() {
+            let node = graph
+                .node("node")
+                .after_all(needs.iter().map(|&need| nodes[need]));
+            nodes.push(node.add(move || sign_in(job)));
+        }
+        let mut graph = graph.build().expect("it has no cycle");
+        nanos_each(self.jobs(), REPEATS, || {
+            timed_roll_call(self.jobs(), || graph.run().expect("nothing is cancelled"))
+        })
+    }
+
     pub fn on_framewise(&self, jobs: &Spawner) -> f64 {
         self.measure(jobs)
     }
@@ -80,13 +95,13 @@ impl Graph {
         pool.install(|| self.measure(InsideRayon))
     }
 
-    fn tbb_command(&self) -> String {
+    fn cpp_command(&self, workload: &str) -> String {
         let lists = self
             .needs
             .iter()
             .flat_map(|needs| [needs.len()].into_iter().chain(needs.clone()));
         let lists: String = lists.map(|number| format!(" {number}")).collect();
-        format!("graph {REPEATS} {}{lists}", self.jobs())
+        format!("{workload} {REPEATS} {}{lists}", self.jobs())
     }
 }
 
@@ -188,12 +203,12 @@ impl Runner for &bevy_tasks::TaskPool {
 }
 
 pub fn run_layers(bench: &Bench, report: &mut Report) {
-    run(bench, report, "1,000-job graph", &Graph::layers(JOBS, 2));
+    run(bench, report, "1,200-job graph", &Graph::layers(JOBS, 2));
 }
 
 pub fn run_chain(bench: &Bench, report: &mut Report) {
     let chain = Graph::new(JOBS, |job| job.checked_sub(1).into_iter().collect());
-    run(bench, report, "1,000-job chain", &chain);
+    run(bench, report, "1,200-job chain", &chain);
 }
 
 fn run(bench: &Bench, report: &mut Report, title: &str, graph: &Graph) {
@@ -202,13 +217,20 @@ fn run(bench: &Bench, report: &mut Report, title: &str, graph: &Graph) {
     for (name, jobs) in &ours {
         race.enter(*name, || [graph.on_framewise(jobs)]);
     }
+    race.enter(REUSED, || [graph.on_reused(&ours[0].1)]);
     race.enter(RAYON, || [graph.on_rayon(&rayon)]);
     race.enter(BEVY, || [graph.measure(&bevy)]);
-    race.enter_tbb("", graph.tbb_command());
+    race.enter_tbb("", graph.cpp_command("graph"));
+    if let Some(peer) = bench.cpp.as_ref().filter(|peer| peer.has_taskflow()) {
+        let command = graph.cpp_command("taskflow");
+        race.enter(cpp::TASKFLOW, move || peer.round(&command));
+    }
     let [times] = race.run();
 
     report.figures(title, &[("ns a job", &times)]);
-    report.compare(title, &times, [ON, tbb::NAME], AtMost(0.5));
-    report.compare(title, &times, [ON, RAYON], AtMost(1.3));
+    report.compare(title, &times, [ON, cpp::TBB], AtMost(0.5));
+    report.compare(title, &times, [ON, RAYON], AtMost(1.1));
     report.compare(title, &times, [OFF, RAYON], AtMost(1.0));
+    report.compare(title, &times, [REUSED, RAYON], AtMost(0.7));
+    report.compare(title, &times, [REUSED, cpp::TASKFLOW], AtMost(1.0));
 }

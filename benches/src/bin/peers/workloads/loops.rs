@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::bodies::mix;
 use crate::pools::{BEVY, CHILI, ON, RAYON, SERIAL};
-use crate::race::{Race, Results, excess, nanos_each};
+use crate::race::{Race, Results, nanos_each};
 use crate::report::Target::AtMost;
 use crate::{Bench, Report};
 
@@ -127,24 +127,17 @@ pub fn run_small(bench: &Bench, report: &mut Report) {
     let kernel = |value: u32| value.wrapping_add(1);
     let times = Loop {
         name: "cheap",
-        length: 1000,
+        length: 700,
         heavy: 0,
         calls: 200,
         repeats: 5,
         kernel,
     }
     .race(bench);
-    let title = "Loop of 1,000 cheap elements";
+    let title = "Loop of 700 cheap elements";
     report.figures(title, &[("ns a loop", &times)]);
     report.compare(title, &times, [ON, RAYON], AtMost(0.3));
-    let overhead = excess(times.of(ON), times.of(SERIAL));
-    report.amount(
-        title,
-        "framewise less serial",
-        overhead,
-        " ns",
-        AtMost(100.0),
-    );
+    report.compare(title, &times, [ON, SERIAL], AtMost(1.4));
 }
 
 pub fn run_large(bench: &Bench, report: &mut Report) {

@@ -11,8 +11,11 @@ mod join;
 mod loops;
 mod recording;
 mod scaling;
+mod starting;
+mod systems;
 
 use clap::ValueEnum;
+pub use starting::build_the_first_if_asked;
 
 use crate::{Bench, Report};
 
@@ -20,13 +23,15 @@ use crate::{Bench, Report};
 pub enum Workload {
     /// 10,000 jobs with no edges
     Independent,
-    /// 1,000 jobs in layers, built each time
+    /// 1,200 jobs in layers, built each time and built once
     Graph,
-    /// 1,000 jobs in a row, built each time
+    /// 1,200 jobs in a row, built each time and built once
     Chain,
+    /// 200 systems with declared data, scheduled each time and as a `Graph`
+    Systems,
     /// A tree of joins with no cutoff
     Join,
-    /// A loop of 1,000 cheap elements
+    /// A loop of 700 cheap elements
     SmallLoop,
     /// Loops of a million elements, even and skewed
     LargeLoop,
@@ -34,6 +39,8 @@ pub enum Workload {
     Futures,
     /// What the recorder adds to one item
     Recording,
+    /// Building a process's first scheduler, and recording into fresh rings
+    Starting,
     /// Frames under a standing background load
     Background,
     /// The processor time spent between frames, and with none
@@ -52,6 +59,8 @@ impl Workload {
             Self::Independent => independent::run,
             Self::Graph => graph::run_layers,
             Self::Chain => graph::run_chain,
+            Self::Systems => systems::run,
+            Self::Starting => starting::run,
             Self::Join => join::run,
             Self::SmallLoop => loops::run_small,
             Self::LargeLoop => loops::run_large,

@@ -32,7 +32,7 @@ pub fn run(bench: &Bench, report: &mut Report) {
         "recorder on less off",
         cost.clone(),
         " ns",
-        AtMost(40.0),
+        AtMost(30.0),
     );
     let figure = "that / one Tracy zone (`--features tracy-zone`)";
     report.ratio(title, figure, ratio(cost, times.of(TRACY)), Below(0.5));

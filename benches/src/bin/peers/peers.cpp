@@ -1,4 +1,4 @@
-// The benchmark's workloads on oneTBB. Each line of input names a workload and its sizes, and is
+// The benchmark's workloads on oneTBB and Taskflow. Each line of input names a workload and its sizes, and is
 // answered by a line with one round's figures. The Rust side documents the workloads.
 
 #include <oneapi/tbb/flow_graph.h>
@@ -7,6 +7,13 @@
 #include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+
+#if __has_include(<taskflow/taskflow.hpp>)
+#include <taskflow/taskflow.hpp>
+#define HAS_TASKFLOW 1
+#else
+#define HAS_TASKFLOW 0
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -110,14 +117,36 @@ static Figures independent() {
     return nanos_each(jobs, repeats, [&] { return timed_jobs(jobs, 0); });
 }
 
-static Figures graph() {
-    using namespace tbb::flow;
-    size_t repeats = next_number(), jobs = next_number();
+static std::vector<std::vector<size_t>> next_needs(size_t jobs) {
     std::vector<std::vector<size_t>> needs(jobs);
     for (auto& list : needs) {
         list.resize(next_number());
         for (auto& need : list) need = next_number();
     }
+    return needs;
+}
+
+#if HAS_TASKFLOW
+// It is run from inside its pool, so that no timing has a wake-up of the caller in it.
+static Figures taskflow(size_t threads) {
+    static tf::Executor executor(threads);
+    size_t repeats = next_number(), jobs = next_number();
+    tf::Taskflow flow;
+    std::vector<tf::Task> tasks;
+    for (auto& list : next_needs(jobs)) {
+        size_t job = tasks.size();
+        tasks.push_back(flow.emplace([=] { add(FRAME, job + 1); }));
+        for (size_t need : list) tasks[need].precede(tasks[job]);
+    }
+    auto run = [&] { return timed_roll_call(jobs, [&] { executor.corun(flow); }); };
+    return executor.async([&] { return nanos_each(jobs, repeats, run); }).get();
+}
+#endif
+
+static Figures graph() {
+    using namespace tbb::flow;
+    size_t repeats = next_number(), jobs = next_number();
+    auto needs = next_needs(jobs);
     auto build_and_run = [&] {
         tbb::flow::graph flow;
         std::deque<continue_node<continue_msg>> nodes;
@@ -236,6 +265,10 @@ static Figures idle() {
 static Figures run_round(const std::string& workload, int threads) {
     if (workload == "independent") return independent();
     if (workload == "graph") return graph();
+    if (workload == "has-taskflow") return {HAS_TASKFLOW};
+#if HAS_TASKFLOW
+    if (workload == "taskflow") return taskflow(threads);
+#endif
     if (workload == "join") return join();
     if (workload == "cheap") return loop([](uint32_t value) { return value + 1; });
     if (workload == "even") return loop([](uint32_t value) { return mix(value); });
