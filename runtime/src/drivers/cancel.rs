@@ -56,7 +56,13 @@ mod tests {
     /// A handle from another copy of Framewise may, rarely, pass for one of this scheduler's.
     #[test]
     fn no_key_cancels_the_half_of_a_join() {
-        let jobs = crate::Scheduler::builder().workers(0).build().unwrap();
+        let jobs = crate::Scheduler::builder().workers(1).build().unwrap();
+        // The worker is kept from the half.
+        let (release, held) = std::sync::mpsc::channel::<()>();
+        let (started, has_started) = std::sync::mpsc::channel();
+        jobs.job("hold")
+            .spawn(move || _ = (started.send(()), held.recv()));
+        has_started.recv().unwrap();
         let cancel_all = || {
             jobs.core.with_cx(|cx| {
                 crate::graph::offer_all_halves(cx);
@@ -65,6 +71,7 @@ mod tests {
                 keys.len()
             })
         };
-        assert_eq!(jobs.join(cancel_all, || vec![7]), (1, vec![7]));
+        assert_eq!(jobs.join(cancel_all, || vec![7]), (2, vec![7]));
+        drop(release);
     }
 }

@@ -96,6 +96,7 @@ pub(crate) fn poll_job(
 ) -> Poll<Result<(), Stuck>> {
     *awaiting = None;
     if core.slots.has_finished(key) {
+        core.with_cx(|cx| wait::record_for_replay(cx, Target::Job(key), WaitCall::Complete));
         return Poll::Ready(Ok(()));
     }
     let ticket = core

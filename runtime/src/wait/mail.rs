@@ -47,7 +47,7 @@ fn run(cx: Cx<'_>, item: dispatch::Item) {
     dispatch::run_now(cx, item);
 }
 
-fn is_ready_mail(&(_, state): &(Key, State)) -> bool {
+pub(super) fn is_ready_mail(&(_, state): &(Key, State)) -> bool {
     state.is(Phase::Ready) && state.route() == Route::Mail
 }
 
@@ -63,7 +63,7 @@ fn has_mail(cx: Cx<'_>) -> bool {
 
 /// All that `target` needs, and all that the waits of other owners need if `target` needs their
 /// mail: they may be passing over that mail until their own waits end.
-fn needs_through_owners(cx: Cx<'_>, target: Target) -> Needs<'_> {
+pub(super) fn needs_through_owners(cx: Cx<'_>, target: Target) -> Needs<'_> {
     let (pool, mut all) = (&cx.core.pool, Needs::all_of(cx, target));
     loop {
         let theirs = (all.unfinished().filter(is_ready_mail))

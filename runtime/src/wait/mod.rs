@@ -21,5 +21,5 @@ pub(crate) use park::{while_shutting_down, while_unwinding};
 pub(crate) use progress::Standstill;
 pub(crate) use taker::{TakerSleep, help, sleep_as_taker};
 #[cfg(feature = "futures")]
-pub(crate) use target::Stuck;
+pub(crate) use target::{Stuck, record_for_replay};
 pub(crate) use target::{for_job, until};

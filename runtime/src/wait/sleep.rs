@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::cycles::{is_in_cycle, may_break_cycles};
-use super::mail::{needs_own_mail, rouse_owners};
+use super::mail::{is_ready_mail, needs_own_mail, needs_through_owners, rouse_owners};
 use super::needs::{Follow, Needs, watch_end};
 use super::park::park;
 use super::selective::Waiter;
@@ -78,7 +78,7 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
 
     // Look once more for each reason, as it may have come about just before the announcement.
     let all = Needs::all_of(cx, waiter.target);
-    let stranded = share_out_stranded(cx, &all).filter(|_| !waiter.is_too_deep);
+    let stranded = share_out_stranded(cx, &all, waiter.target).filter(|_| !waiter.is_too_deep);
     let breaks_cycle = all.is_stuck && can_break_cycle && is_in_cycle(waiter, needs);
     if all.is_stuck && !breaks_cycle {
         // This wait has closed a cycle that only another waiter can break.
@@ -208,14 +208,18 @@ fn own_is_ready(waiter: &Waiter<'_>) -> bool {
 
 /// A job that an outside or idle thread needs but may not run must be run by a worker, and all of
 /// those may be waiting for that very thread. So such a thread marks the job as stranded, and a
-/// waiting worker that finds one among `all` that it needs returns it, to run it.
-fn share_out_stranded(cx: Cx<'_>, all: &Needs<'_>) -> Option<Key> {
-    let mut ready = all.unfinished().filter(|(_, state)| state.is(Phase::Ready));
+/// waiting worker that finds one among `all` that it needs returns it, to run it. That includes
+/// what keeps an owner from the mail that the worker needs.
+fn share_out_stranded(cx: Cx<'_>, all: &Needs<'_>, target: Target) -> Option<Key> {
     if cx.local.seat_kind == SeatKind::Worker {
-        return ready
-            .find(|(_, state)| state.has(Flags::STRANDED))
-            .map(|(key, _)| key);
+        let is_stranded =
+            |(_, state): &(Key, State)| state.is(Phase::Ready) && state.has(Flags::STRANDED);
+        let find = |needs: &Needs<'_>| needs.unfinished().find(is_stranded).map(|(key, _)| key);
+        let needs_mail = || all.unfinished().any(|job| is_ready_mail(&job));
+        return find(all)
+            .or_else(|| needs_mail().then(|| find(&needs_through_owners(cx, target)))?);
     }
+    let ready = all.unfinished().filter(|(_, state)| state.is(Phase::Ready));
     let strand = |&(key, state): &(Key, State)| {
         !cx.may_run(state)
             && state.route() != Route::Mail

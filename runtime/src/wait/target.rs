@@ -58,7 +58,7 @@ pub(crate) fn until(cx: Cx<'_>, target: Target, call: WaitCall) -> Result<(), St
 }
 
 /// A wait that is over has no span, and that of a scope does not say which.
-fn record_for_replay(cx: Cx<'_>, target: Target, call: WaitCall) {
+pub(crate) fn record_for_replay(cx: Cx<'_>, target: Target, call: WaitCall) {
     // A `join` has a record of its own, and a poll would never have waited.
     let matters = !matches!(call, WaitCall::Join | WaitCall::Deferred);
     if let Some(log) = cx.local.log.as_ref().filter(|_| matters) {

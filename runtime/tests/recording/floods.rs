@@ -75,6 +75,8 @@ fn each_kind_survives_a_flood_of_any_other() {
             "timer" => (0, vec![Detail::Timers]),
             "counter" => (0, vec![Detail::Counters]),
             "log" => (0, vec![Detail::Logs]),
+            // Each batch has its range.
+            "item" => (1, vec![Detail::Structure]),
             _ => (1, vec![]),
         };
         assert_eq!((cutting, details), expected, "{flooded}");

@@ -396,3 +396,26 @@ fn the_trace_says_whose_mail_a_job_was() {
         |mark| matches!(mark, MarkKind::Posted(job, _, to) if (job, to) == (mail.id(), ran_on));
     assert!(marks(&jobs).into_iter().any(is_ours));
 }
+
+/// The worker keeps its seat from background work, and the owner passes over mail inside a job.
+#[test]
+fn w2_a_worker_that_waits_for_mail_runs_what_keeps_the_owner_from_it() {
+    let _watchdog = watchdog(|| "the worker and the owner wait for each other".into());
+    let jobs = builder(1).max_threads(1).build().unwrap();
+    let (main, inner, both_inside) = (jobs.mailbox("main"), jobs.spawner(), Gate::new());
+    let (address, gate) = (main.address(), both_inside.clone());
+    let on_worker = jobs.job("on the worker").may_block().spawn(move || {
+        gate.meet(2);
+        inner
+            .complete(inner.job("mail").on(&address).spawn(|| ()))
+            .unwrap();
+    });
+    jobs.scope(|s| {
+        s.job("on the owner").on(&main.address()).spawn(|| {
+            both_inside.meet(2);
+            let load = jobs.job("load").priority(Priority::Background).may_block();
+            jobs.complete(load.spawn(|| ())).unwrap();
+        });
+    });
+    jobs.complete(on_worker).unwrap();
+}

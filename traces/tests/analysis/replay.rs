@@ -129,8 +129,8 @@ fn a_join_that_nobody_stole_is_shared_and_so_are_the_joins_hidden_in_it() {
 fn a_blocked_job_gives_up_its_seat_and_the_frame_thread_leaves_it_to_the_workers() {
     let trace = frames(|s| {
         let loads = [0, 4000, 8000].map(|at| {
-            s.span(WORKER, at..at + 4000, SpanKind::Blocking);
-            s.item(WORKER, "load", at..at + 4001).scheduled(0).id()
+            s.span(WORKER, at + 1..at + 3999, SpanKind::Blocking);
+            s.item(WORKER, "load", at..at + 4000).scheduled(0).id()
         });
         let all = s.job();
         s.edges(loads[0], &[], true);

@@ -6,6 +6,7 @@ use framewise_trace::format::*;
 
 use super::driver::Driver;
 use super::fixture::{self, MS, SLOW_FRAMES, start_of};
+use crate::tracks::timeline::ROW_HEIGHT;
 
 /// "cull" comes after both of the others, though only "animate" releases it.
 fn with_every_edge() -> Driver {
@@ -91,7 +92,7 @@ fn a_sampled_stack_is_shown_in_the_timeline_and_under_its_cause() {
     driver.assert_shows("sampled");
 
     let mut band = driver.point("worker 0", start + MS);
-    band.y = driver.rect("worker 0").bottom() - 5.0;
+    band.y = driver.rect("worker 0").top() + ROW_HEIGHT + 3.0;
     driver.hover(band);
     driver.assert_shows("Running in");
     driver.assert_shows("+0xabc");

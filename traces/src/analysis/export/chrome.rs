@@ -184,11 +184,11 @@ impl<'t, W: Write> Export<'t, W> {
                 "open": frame.open,
                 "after_pause": before.replace(frame).is_some_and(paused),
             });
-            self.free_span(
+            let (begin, lane) = (
                 Event::new("b", "frame", "frame", frame.start),
-                frame.end,
-                args,
-            )?;
+                self.trace.lane(frame.begin_thread),
+            );
+            self.free_span(lane.map_or(begin, |lane| begin.on(lane)), frame.end, args)?;
             self.counter(
                 "frame time (ms)",
                 frame.start,

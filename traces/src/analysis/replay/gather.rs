@@ -138,6 +138,21 @@ impl<'t> Gathered<'t> {
         self.time.contains(&time).then(strand)?
     }
 
+    /// The same, but what is done between two items is the doing of the one that has just ended: it
+    /// wakes those that await it, and drops its closure.
+    fn strand_acting_at(&self, thread: ThreadId, time: Nanos) -> Option<StrandId> {
+        let lane = self.trace.lane(thread)?;
+        let around = lane.entry_at(time);
+        let is_between = around.map_or(lane.role() != ThreadRole::Outside, |e| e.wait().is_some());
+        let last = (lane.first_from(time).checked_sub(1)).and_then(|at| lane.get(at));
+        let ended = (last.into_iter().flat_map(Entry::outwards)).find(|e| e.parent() == around);
+        match ended.filter(|ended| is_between && ended.is_item()) {
+            Some(ended) => self.strand_of(lane, Some(ended)),
+            None if is_between => None,
+            None => self.strand_at(thread, time),
+        }
+    }
+
     fn note(&mut self, strand: Option<StrandId>, time: Nanos, moment: Moment<'t>) {
         if let Some(strand) = strand {
             self.strands[strand].moments.push((time, moment));
@@ -229,7 +244,7 @@ impl<'t> Gathered<'t> {
     fn add_marks(&mut self) -> HashMap<JobId, usize> {
         let mut mail = HashMap::default();
         for mark in self.trace.lanes().flat_map(Lane::marks) {
-            let strand = || self.strand_at(mark.thread, mark.time);
+            let strand = || self.strand_acting_at(mark.thread, mark.time);
             match mark.kind {
                 MarkKind::Posted(job, _, owner) if self.jobs.contains_key(&job) => {
                     mail.extend(self.thread_place(owner).map(|owner| (job, owner)));
@@ -266,7 +281,7 @@ impl<'t> Gathered<'t> {
             if scheduled.in_graph {
                 self.program.nodes[node].rank = Some(scheduled.time);
             } else {
-                let strand = self.strand_at(scheduled.thread, scheduled.time);
+                let strand = self.strand_acting_at(scheduled.thread, scheduled.time);
                 self.release(strand, scheduled.time, node, 0);
             }
         }

@@ -143,9 +143,16 @@ impl<'p> Run<'p> {
     }
 
     /// Nothing is under way, so each of the engine's threads that has not ended is resting in a wait.
+    /// The others may only be waiting for one that has frames to begin.
     fn break_a_wait(&mut self) {
-        let is_waiting = |&(seat, _): &(usize, Nanos)| !self.seats[seat].stack.is_empty();
-        let at = (self.resting.iter().position(is_waiting)).expect("a thread has not ended");
+        let begins_frames = |at: usize| {
+            let thread = self.seats[self.resting[at].0].stack.first();
+            let thread = thread.filter(|call| call.job.is_none())?;
+            let is_frame = |step: &Step| matches!(step, Step::Begin(_) | Step::End(_));
+            Some((thread.steps.iter().any(is_frame), at))
+        };
+        let waiters = (0..self.resting.len()).filter_map(begins_frames);
+        let (_, at) = waiters.max().expect("a thread has not ended");
         let (seat, _) = self.resting.remove(at);
         self.top(seat).awaits = None;
         self.played.broken_waits += 1;

@@ -102,14 +102,8 @@ impl Comparison {
     }
 
     pub fn caption(&mut self, ui: &mut Ui) {
-        let (Some((name, _)), Some(result)) = (&self.base, self.result.answer()) else {
+        let (Some(_), Some(result)) = (&self.base, self.result.answer()) else {
             return;
-        };
-        let text = match result.as_ref().map(|(_, diff)| diff.regressions().count()) {
-            Ok(0) => format!("No regression against {name}"),
-            Ok(1) => format!("1 regression against {name}"),
-            Ok(count) => format!("{count} regressions against {name}"),
-            Err(cause) => format!("Cannot compare with {name}: {cause}"),
         };
         let warnings = result.as_ref().ok().map(|(_, diff)| diff.warnings.clone());
         if ui.small_button("Change base").clicked() {
@@ -124,6 +118,18 @@ impl Comparison {
                     }
                 });
         }
+    }
+
+    fn verdict(&self, ui: &mut Ui) {
+        let (Some((name, _)), Some(result)) = (&self.base, self.result.answer()) else {
+            return;
+        };
+        let text = match result.as_ref().map(|(_, diff)| diff.regressions().count()) {
+            Ok(0) => format!("No regression against {name}"),
+            Ok(1) => format!("1 regression against {name}"),
+            Ok(count) => format!("{count} regressions against {name}"),
+            Err(cause) => format!("Cannot compare with {name}: {cause}"),
+        };
         ui.add(Label::new(RichText::new(text).strong()).truncate());
     }
 
@@ -133,6 +139,7 @@ impl Comparison {
         document: &mut Document,
         preferences: &Preferences,
     ) -> Option<Request> {
+        self.verdict(ui);
         match (&self.loading, &self.base, self.result.answer()) {
             (Some(loading), ..) => loading.progress_bar(ui),
             (None, None, _) => {
