@@ -26,7 +26,12 @@ impl Order {
             };
             Header { call, source, kind }
         });
+        // Asked first, since the push wakes a worker if there is one.
+        let is_pressing = pool.lacks_a_seat_for(&header.call);
         self.push(pool, detached(pool, header, body));
+        if is_pressing {
+            pool.start_spawned_now(&header.call);
+        }
         pool.watch_closely();
     }
 }

@@ -5,8 +5,8 @@
 //! reserve threads. It sleeps while no pool has any.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{LazyLock, Weak};
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ use super::mail::LONGEST_WAKE;
 use super::queue::{End, Queue};
 use crate::host::Host;
 use crate::names::Label;
-use crate::task::{Class, Kind, Task};
+use crate::task::{Call, Class, Kind, Task};
 
 /// How often it looks while a spawned task or a broadcast is waiting, and otherwise.
 const QUICK_TICK: Duration = Duration::from_millis(1);
@@ -36,6 +36,8 @@ const NEWEST: usize = 64;
 pub(super) struct Watch {
     is_kept: AtomicBool,
     is_close: AtomicBool,
+    /// The last tick in which a spawner did its work. It only limits a rate.
+    hurried_in: AtomicU64,
 }
 
 static WATCHDOG: LazyLock<Sender<Weak<Pool>>> = LazyLock::new(|| {
@@ -101,9 +103,24 @@ impl Pool {
         }
     }
 
-    /// Starts a spawned task that the seats have not got to, unless others from its source are
+    /// Whether a frame may be about to wait for a task of this call, which no worker is free for.
+    pub fn lacks_a_seat_for(&self, call: &Call) -> bool {
+        let is_frame_work = call.host.is_engine && !call.class.is_background();
+        self.is_watched() && is_frame_work && !call.host.foreign.has_idle_worker()
+    }
+
+    /// It does so once in a tick, so that a burst of tasks does not take a thread for each.
+    pub fn start_spawned_now(&self, call: &Call) {
+        let tick = call.host.now().div_duration_f64(QUICK_TICK) as u64;
+        if self.watch.hurried_in.swap(tick, Relaxed) != tick {
+            let queues = self.queues_from(0, call.class);
+            queues.for_each(|queue| self.start_spawned(queue, Duration::ZERO));
+        }
+    }
+
+    /// Starts a spawned task that the seats have not got to in `time`, unless others from its source are
     /// running. So each source advances, and none takes more than one thread beyond the seats.
-    fn start_spawned(&self, queue: &Queue) {
+    fn start_spawned(&self, queue: &Queue, time: Duration) {
         let overdue = |task: &Task| {
             let Kind::Spawned {
                 at,
@@ -115,8 +132,7 @@ impl Pool {
             };
             let host = task.header().call.host;
             let age = host.now().saturating_sub(at);
-            let is_overdue =
-                age >= QUICK_TICK && (!host.is_engine || label.running.load(Relaxed) == 0);
+            let is_overdue = age >= time && (!host.is_engine || label.running.load(Relaxed) == 0);
             is_overdue.then_some((label, from_inside || age >= KEPT_FOR))
         };
         let Some((label, may_borrow)) = queue.find_among_newest(NEWEST, overdue) else {
@@ -177,7 +193,7 @@ impl Watched {
                 };
                 if class.is_detached() {
                     is_close = true;
-                    pool.start_spawned(queue);
+                    pool.start_spawned(queue, QUICK_TICK);
                 }
                 pool.unstick(queue, class, time);
             }

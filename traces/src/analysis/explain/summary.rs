@@ -11,8 +11,8 @@ use super::words::{Time, named, remedy};
 use super::{CauseKind, Charge, Surveyed, Trend, mail};
 use crate::analysis::report::counted;
 use crate::analysis::two_cores::both;
-use crate::analysis::{Activity, FrameInfo, Trace};
-use crate::format::{FrameIndex, Nanos, SiteId};
+use crate::analysis::{Activity, Entry, FrameInfo, Trace};
+use crate::format::{FrameIndex, Nanos, Release, SiteId};
 
 /// A background item or a sleep shorter than this is no mistake.
 const HARMLESS: Nanos = 500_000;
@@ -258,7 +258,9 @@ fn mistakes<'p>(
     };
     let anywhere = (profile.everywhere.0.iter()).filter(move |(account, charge)| match account.0 {
         CauseKind::RingFull => true,
-        CauseKind::UndeclaredBlocking => charge.longest >= HARMLESS,
+        CauseKind::UndeclaredBlocking => {
+            charge.longest >= HARMLESS && !waits_for_own_task(trace, charge)
+        }
         CauseKind::BackgroundOnFrameThread if mail::charged(trace, charge).is_some() => false,
         CauseKind::BackgroundOnFrameThread => charge.longest >= HARMLESS && !is_awaited(account.1),
         _ => false,
@@ -290,4 +292,15 @@ fn warning(trace: &Trace, finding: &Finding) -> String {
     let frames = counted(finding.frames.len(), "on-time frame");
     let (worst, number) = (Time(finding.worst), finding.frames[0]);
     format!("{what} in {frames}, for up to {worst} (frame {number}).")
+}
+
+/// A library such as rapier spawns a task and blocks until that ends. Its user can do nothing about it.
+fn waits_for_own_task(trace: &Trace, charge: &Charge) -> bool {
+    let sleeper = charge.span.entry.and_then(|id| trace.entry(id)?.job());
+    let is_its_task = |entry: Entry<'_>| {
+        charge.span.time.contains(&entry.end())
+            && entry.release() == sleeper.map(Release::Parent)
+            && entry.job().is_some_and(|job| trace.is_library_task(job))
+    };
+    (trace.lanes()).any(|lane| lane.overlapping(charge.span.time.clone()).any(is_its_task))
 }

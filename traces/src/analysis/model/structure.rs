@@ -1,6 +1,6 @@
 //! The dependencies, ranges and forks of a trace.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Trace;
 use super::derived::Derived;
@@ -68,6 +68,21 @@ impl Derived for Edges {
     }
 }
 
+struct LibraryTasks(HashSet<JobId>);
+
+impl Derived for LibraryTasks {
+    fn of(trace: &Trace) -> Self {
+        Self(
+            trace
+                .structure
+                .library_tasks
+                .iter()
+                .map(|task| task.job)
+                .collect(),
+        )
+    }
+}
+
 fn neighbours(edges: &[(JobId, JobId)], job: JobId) -> impl Iterator<Item = JobId> {
     let from = &edges[edges.partition_point(|edge| edge.0 < job)..];
     (from.iter().take_while(move |edge| edge.0 == job)).map(|edge| edge.1)
@@ -88,6 +103,10 @@ impl Trace {
     /// The jobs that were scheduled after `job`, by id. A combined handle is looked through.
     pub fn dependents(&self, job: JobId) -> Vec<JobId> {
         self.nearest_jobs(&self.derived::<Edges>().forwards, job)
+    }
+
+    pub(crate) fn is_library_task(&self, job: JobId) -> bool {
+        self.derived::<LibraryTasks>().0.contains(&job)
     }
 
     fn nearest_jobs(&self, edges: &[(JobId, JobId)], job: JobId) -> Vec<JobId> {

@@ -133,7 +133,12 @@ impl<'g, 't> Writer<'g, 't> {
             return self.steps().push(Step::Block(time));
         }
         // Each thread of a replay has a core to itself.
-        let (time, floor) = (time.saturating_sub(off.preempted), self.counted.1);
+        let waited = if self.gathered.strands[self.id].sleeps_for_task {
+            off.asleep
+        } else {
+            0
+        };
+        let (time, floor) = (time.saturating_sub(off.preempted + waited), self.counted.1);
         let steps = self.steps();
         match steps.get_mut(floor..).and_then(<[Step]>::last_mut) {
             Some(Step::Work(before)) => *before += time,

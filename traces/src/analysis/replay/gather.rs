@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::program::{Helping, Node, NodeId, Program, Step, StrandId};
 use crate::analysis::model::Shape;
+use crate::analysis::model::off_core::off_core;
 use crate::analysis::{Entry, EntryId, FrameInfo, Lane, Trace};
 use crate::format::{
     Awaitable, Batch, Fork, JobId, LibraryTask, MarkKind, Nanos, Release, Scheduled, ScopeId,
@@ -37,6 +38,8 @@ pub(super) struct Strand<'t> {
     pub node: Option<NodeId>,
     pub batch: Option<&'t Batch>,
     pub library_task: Option<&'t LibraryTask>,
+    /// Whether it blocked until a library's task had ended, so that its sleep is a wait.
+    pub sleeps_for_task: bool,
     pub moments: Vec<(Nanos, Moment<'t>)>,
 }
 
@@ -99,6 +102,7 @@ impl<'t> Gathered<'t> {
             node,
             batch: None,
             library_task: None,
+            sleeps_for_task: false,
             moments: Vec::new(),
         });
         self.program.strands.push(Vec::new());
@@ -349,6 +353,9 @@ impl<'t> Gathered<'t> {
                 if let Some(from) = from.filter(|_| task.half) {
                     time = from.start();
                     self.wait_for(Some(strand), from.end(), node, Helping::InPlace);
+                } else if from.is_some_and(|from| slept_until(from, entry)) {
+                    self.strands[strand].sleeps_for_task = true;
+                    self.wait_for(Some(strand), entry.end(), node, Helping::InPlace);
                 }
             } else if self.first_polls[&item.job] == node && self.program.nodes[node].rank.is_none()
             {
@@ -429,6 +436,10 @@ fn moment_outside(lane: Lane<'_>, item: Option<Entry<'_>>, time: Nanos) -> Nanos
     let mut holders = lane.entry_at(time).into_iter().flat_map(Entry::outwards);
     let inner = holders.find(|entry| entry.parent() == item);
     inner.map_or(time, Entry::start)
+}
+
+fn slept_until(item: Entry<'_>, task: Entry<'_>) -> bool {
+    item.lane().entry_at(task.end()) == Some(item) && off_core(item.lane(), item.time()).asleep > 0
 }
 
 fn helping(call: WaitCall) -> Helping {
