@@ -72,8 +72,8 @@ pub(super) fn swap_current(active: *const Active) -> *const Active {
 impl Core {
     /// A job of one library may run inside a wait of another, so all keep it in the same place.
     #[inline(always)]
-    fn swap_current(&self, active: *const Active) -> *const Active {
-        if self.is_at_home() {
+    fn swap_current(&self, is_at_home: bool, active: *const Active) -> *const Active {
+        if is_at_home {
             swap_current(active)
         } else {
             std::hint::cold_path();
@@ -102,15 +102,17 @@ impl Active {
 
 /// Restores the stack, also while unwinding.
 struct Leave<'a> {
-    active: &'a Active,
+    cx: Cx<'a>,
+    is_at_home: bool,
+    below: *const Active,
     outer: *const Active,
 }
 
 impl Drop for Leave<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.active.cx().local.top.set(self.active.below);
-        self.active.cx().core.swap_current(self.outer);
+        self.cx.local.top.set(self.below);
+        self.cx.core.swap_current(self.is_at_home, self.outer);
     }
 }
 
@@ -127,9 +129,12 @@ impl Cx<'_> {
             halves: Halves::new(self.core.offered_halves),
         };
         self.local.top.set(&active);
+        let is_at_home = self.core.is_at_home();
         let _leave = Leave {
-            active: &active,
-            outer: self.core.swap_current(&active),
+            cx: self,
+            is_at_home,
+            below: active.below,
+            outer: self.core.swap_current(is_at_home, &active),
         };
         f(&active)
     }

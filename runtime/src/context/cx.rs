@@ -8,6 +8,7 @@ use super::core::Core;
 use super::local::Local;
 use crate::jobs::route::Runner;
 use crate::jobs::state::State;
+use crate::jobs::state::Tier;
 use crate::pool::census::Crew;
 use crate::pool::obligations::Obligations;
 use crate::pool::seat::{HeldSeat, SeatKind};
@@ -39,6 +40,16 @@ impl<'a> Cx<'a> {
     #[inline]
     pub(crate) fn seat_index(self) -> Option<u16> {
         self.seat().as_ref().map(HeldSeat::index)
+    }
+
+    /// Counts an item in the seat's debt. Returns the seat, and its debt before.
+    #[inline(always)]
+    pub(crate) fn charge_seat(self, tier: Tier) -> (Option<u16>, u8) {
+        // SAFETY: the reference ends with this function, which neither takes nor leaves a seat.
+        match unsafe { self.local.seat.try_borrow_unguarded() } {
+            Ok(Some(seat)) => (Some(seat.index()), seat.charge(tier)),
+            _ => (None, 0),
+        }
     }
 
     /// `seat` is one of this scheduler's.

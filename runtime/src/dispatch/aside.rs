@@ -173,10 +173,14 @@ pub(crate) fn away_from_others<R>(cx: Cx<'_>, f: impl FnOnce() -> R) -> R {
 /// `blocking` gets one back for the while, and an outside thread borrows a helper seat.
 #[inline]
 pub(crate) fn seated<R>(cx: Cx<'_>, f: impl FnOnce() -> R) -> R {
-    away_from_others(cx, || seated_here(cx, f))
+    away_from_others(
+        cx,
+        #[inline(always)]
+        || seated_here(cx, f),
+    )
 }
 
-#[inline]
+#[inline(always)]
 fn seated_here<R>(cx: Cx<'_>, f: impl FnOnce() -> R) -> R {
     cx.with_top(
         #[inline(always)]
@@ -187,14 +191,17 @@ fn seated_here<R>(cx: Cx<'_>, f: impl FnOnce() -> R) -> R {
             } else if top.is_none() {
                 cx.try_sit();
             }
-            let _restore = OnExit(|| match blocked {
-                Some(top) => {
-                    block(cx, Absence::Bounded);
-                    top.blocked.set(true);
-                }
-                None if top.is_none() => leave_scheduler(cx),
-                None => {}
-            });
+            let _restore = OnExit(
+                #[inline(always)]
+                || match blocked {
+                    Some(top) => {
+                        block(cx, Absence::Bounded);
+                        top.blocked.set(true);
+                    }
+                    None if top.is_none() => leave_scheduler(cx),
+                    None => {}
+                },
+            );
             f()
         },
     )

@@ -14,6 +14,6 @@ pub(crate) use aside::{
 };
 pub(crate) use claim::{Item, claim_job};
 pub(crate) use mail::{ALL_MAIL, take_mail};
-pub(crate) use run::{charge_seat, run, run_now};
+pub(crate) use run::{run, run_now};
 pub(crate) use run_here::run_here;
 pub(crate) use take::{Next, Tiers, run_items, take};

@@ -9,11 +9,13 @@ use super::claim::{Item, stay_on_job};
 use crate::context::{Cx, Work};
 use crate::graph::{self, Settling};
 use crate::jobs::batches::Cut;
+use crate::jobs::group::Payload;
+use crate::jobs::key::Key;
 use crate::jobs::route::Route;
 use crate::jobs::slot::Slot;
 use crate::jobs::state::{Flags, State, Tier};
 use crate::pool::seat::SeatKind;
-use crate::recorder::{ItemStart, Releaser, Ticks};
+use crate::recorder::{ItemStart, Releaser, Site, Ticks};
 
 /// How long a batch that is cut by time should take, in microseconds (G2).
 const TIMED_BATCH: u64 = 100;
@@ -120,7 +122,7 @@ fn run_or_skip(cx: Cx<'_>, slot: &Slot, item: &Item) -> Option<Ticks> {
         graph::settle(cx);
         // SAFETY: the closure is still there, and is ours: by rule 3 of the slot for the last
         // to leave a parallel job, and by rule 2 for a future or a plain job that did not run.
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| unsafe { slot.drop_body() })) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(move || unsafe { slot.drop_body() })) {
             graph::fail_with_panic(cx, item.key, payload);
         }
         end = end.max(cx.recorded_time());
@@ -134,8 +136,9 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
     let timed = state.has(Flags::PARALLEL) && matches!(slot.batches.cut(), Cut::Timed(_));
     let mut start = 0;
     // A job with no name only brings the thread to work that records itself.
-    let log = cx.local.log.as_deref().filter(|_| slot.site().is_some());
-    if let Some(log) = log {
+    let named = (cx.local.log.as_deref()).and_then(|log| Some((log, slot.site()?)));
+    let log = named.map(|(log, _)| log);
+    if let Some((log, site)) = named {
         let now = match cx.local.time_is_fresh.take() {
             true => log.latest(),
             false => cx.core.recorder.now(),
@@ -144,22 +147,25 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
         log.begin_item(
             start,
             #[inline(always)]
-            || describe_item(cx, slot, item),
+            || describe_item(cx, slot, item, site),
         );
         if state.has(Flags::PARALLEL) {
             let cut = slot.batches.cut().into();
             log.batch(log.latest(), item.key.id(), &item.range, cut);
         }
     } else {
-        charge_seat(cx, state.tier());
+        cx.charge_seat(state.tier());
         if timed {
             start = cx.core.recorder.now();
         }
     }
 
+    // No closure may borrow `item`: that would put it in memory, and an ordinary job would then pay
+    // for the tests that only other kinds need.
+    let range = item.range.clone();
     // SAFETY: `item` is a claim on a job with a closure, and is run once.
-    let result = catch_unwind(AssertUnwindSafe(|| unsafe {
-        slot.run_body(state, item.range.clone())
+    let result = catch_unwind(AssertUnwindSafe(move || unsafe {
+        slot.run_body(state, range)
     }));
 
     let end = if log.is_some() || timed {
@@ -174,23 +180,23 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
     if timed {
         retime(cx, slot, item.range.len(), end.saturating_sub(start));
     }
-    let poll = result.unwrap_or_else(|payload| {
-        stop_batches(slot, state);
-        graph::fail_with_panic(cx, item.key, payload);
-        cx.local.time_is_fresh.set(false);
-        Poll::Ready(())
-    });
-    (end, poll)
+    match result {
+        Ok(poll) => (end, poll),
+        Err(payload) => {
+            fail(cx, slot, item.key, state, payload);
+            (end, Poll::Ready(()))
+        }
+    }
 }
 
 /// Charges the seat too, since the record holds its debt.
 #[inline(always)]
-fn describe_item(cx: Cx<'_>, slot: &Slot, item: &Item) -> ItemStart {
-    let (seat, debt) = charge_seat(cx, item.state.tier());
+fn describe_item(cx: Cx<'_>, slot: &Slot, item: &Item, site: &'static Site) -> ItemStart {
+    let (seat, debt) = cx.charge_seat(item.state.tier());
     let (ready, released_by) = slot.release();
     ItemStart {
         job: item.key.id(),
-        site: slot.site().expect("a job with a closure has a name"),
+        site,
         tag: slot.tag(item.state),
         priority: item.state.priority(),
         seat,
@@ -204,14 +210,6 @@ fn describe_item(cx: Cx<'_>, slot: &Slot, item: &Item) -> ItemStart {
     }
 }
 
-/// Counts an item in the seat's debt. Returns the seat, and its debt before.
-#[inline(always)]
-pub(crate) fn charge_seat(cx: Cx<'_>, tier: Tier) -> (Option<u16>, u8) {
-    cx.seat()
-        .as_ref()
-        .map_or((None, 0), |seat| (Some(seat.index()), seat.charge(tier)))
-}
-
 /// Sizes the next batch from this one. It at most doubles, as the next indices may cost more.
 fn retime(cx: Cx<'_>, slot: &Slot, length: usize, took: Ticks) {
     let fitting = length as u64 * TIMED_BATCH * cx.core.microsecond / took.max(1);
@@ -220,11 +218,13 @@ fn retime(cx: Cx<'_>, slot: &Slot, length: usize, took: Ticks) {
     )));
 }
 
-/// Lets no more batches of a failed job start.
 #[cold]
-fn stop_batches(slot: &Slot, state: State) {
+fn fail(cx: Cx<'_>, slot: &Slot, key: Key, state: State, payload: Payload) {
     if state.has(Flags::PARALLEL) {
+        // No more of its batches start.
         slot.batches.take(|remaining| remaining);
         slot.close();
     }
+    graph::fail_with_panic(cx, key, payload);
+    cx.local.time_is_fresh.set(false);
 }

@@ -4,7 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use framewise_trace::format::Source;
 
-use super::run::charge_seat;
 use crate::context::{Cx, Work};
 use crate::graph::NewJob;
 use crate::jobs::group::Payload;
@@ -28,7 +27,7 @@ pub(crate) fn run_here<R>(
         key: key.or(below.key),
         ..below
     };
-    let (seat, debt) = charge_seat(cx, Tier::of(job.priority));
+    let (seat, debt) = cx.charge_seat(Tier::of(job.priority));
     let mut start = clock.now();
     if let (Some(log), Some(site)) = (log, job.site) {
         let id = key

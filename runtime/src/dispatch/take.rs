@@ -116,6 +116,12 @@ fn choose(cx: Settling<'_>, tiers: Tiers, ordinary: impl FnOnce(&Slot, Item)) ->
             seat.count_frame_item(priority);
             drop(borrowed);
             let key = Key::new(entry.index(), state.generation());
+            // Spelt out, so that the compiler knows that it is one of the two.
+            let source = if source == Source::Own {
+                Source::Own
+            } else {
+                Source::Shared
+            };
             ordinary(slot, Item::new(key, state, source));
             return Chosen::Ordinary;
         }
@@ -150,7 +156,8 @@ pub(crate) fn run_items(
     tiers: Tiers,
     target: Option<Target>,
 ) -> Option<Continuer> {
-    while !target.is_some_and(|target| graph::has_reached(*cx, target) || cx.unread_mail() != 0) {
+    let goal = target.map(|target| graph::Goal::new(*cx, target));
+    while !goal.is_some_and(|goal| goal.is_reached(*cx) || cx.unread_mail() != 0) {
         match choose(
             cx,
             tiers,

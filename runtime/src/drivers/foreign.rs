@@ -68,7 +68,7 @@ pub(crate) fn run<R, E>(
         cx.core.pool.slotless_key(cx.local.index).id(),
         site.or(origin.site).unwrap_or(unnamed),
     );
-    let (seat, debt) = dispatch::charge_seat(cx, Tier::of(origin.priority));
+    let (seat, debt) = cx.charge_seat(Tier::of(origin.priority));
     let log = cx.local.log.as_ref();
     if let Some(log) = log {
         let start = cx.core.recorder.now();

@@ -63,27 +63,32 @@ pub(crate) fn run_loop(cx: Cx<'_>, job: &NewJob<'_>, elements: ElementCount, bod
     if length == 0 && job.after.is_empty() {
         return;
     }
-    dispatch::seated(cx, || {
-        let may_start_alone = matches!(job.cut, Cut::Tapered(_))
-            && job.after.is_empty()
-            && cx.runner().may_run(job.route, Tier::of(job.priority));
-        let expected = estimate(site, length);
-        let done = match may_start_alone && is_short(cx, expected, length) {
-            true if expected.is_some_and(|time| time < 2 * STEP) => {
-                run_alone(cx, job, site, length, body)
+    dispatch::seated(
+        cx,
+        #[inline(always)]
+        || {
+            let may_start_alone = matches!(job.cut, Cut::Tapered(_))
+                && job.after.is_empty()
+                && cx.runner().may_run(job.route, Tier::of(job.priority));
+            let expected = estimate(site, length);
+            let in_steps =
+                |part| _ = run_in_steps(&cx.core.recorder, elements, part, first_step(site), body);
+            let is_tiny = expected.is_some_and(|time| time < 2 * STEP);
+            let done = match may_start_alone && is_short(cx, expected, length) {
+                true => run_alone(
+                    cx,
+                    job,
+                    site,
+                    length,
+                    if is_tiny { body } else { &in_steps },
+                ),
+                false => 0,
+            };
+            if done < length || !job.after.is_empty() {
+                run_shared(cx, job, site, elements, done..length, body);
             }
-            true => {
-                let (recorder, step) = (&cx.core.recorder, first_step(site));
-                run_alone(cx, job, site, length, &|part| {
-                    _ = run_in_steps(recorder, elements, part, step, body)
-                })
-            }
-            false => 0,
-        };
-        if done < length || !job.after.is_empty() {
-            run_shared(cx, job, site, elements, done..length, body);
-        }
-    });
+        },
+    );
 }
 
 #[inline]
@@ -97,7 +102,7 @@ fn is_short(cx: Cx<'_>, time: Option<Ticks>, length: usize) -> bool {
 }
 
 /// Runs the start of the loop as one item, for as long as it stays short. Returns how far it got.
-#[inline]
+#[inline(always)]
 fn run_alone(
     cx: Cx<'_>,
     job: &NewJob<'_>,

@@ -21,7 +21,7 @@ pub(crate) use halves::{Occasion, end_offer, offer_all_halves, offer_halves};
 pub(crate) use plan::{Change, Node, NodeOptions, Plan, ReadySet, Release};
 pub(crate) use ready::offer;
 pub(crate) use settle::{
-    Settling, has_reached, hold_released, settle, settle_before_idling, settle_other_scopes,
+    Goal, Settling, has_reached, hold_released, settle, settle_before_idling, settle_other_scopes,
     settle_queues, settling,
 };
 pub(crate) use submit::{

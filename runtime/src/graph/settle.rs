@@ -8,6 +8,7 @@ use std::ops::Deref;
 
 use super::ready::offer;
 use crate::context::Cx;
+use crate::jobs::group::Group;
 use crate::jobs::key::Key;
 use crate::jobs::state::State;
 use crate::pool::obligations::Target;
@@ -112,16 +113,34 @@ pub(crate) fn settle_before_idling(cx: Cx<'_>) -> bool {
 /// Whether `target` has finished, counting what this thread has not reported yet.
 #[inline(always)]
 pub(crate) fn has_reached(cx: Cx<'_>, target: Target) -> bool {
-    match target {
-        Target::Job(key) => cx.core.slots.has_finished(key),
-        Target::Scope(key) => {
-            let finished = &cx.local.unsettled.finished;
-            let unreported = if finished.scope.get() == Some(key) {
-                finished.count.get()
-            } else {
-                0
-            };
-            cx.core.groups.get(key.index()).is_done(unreported)
+    Goal::new(cx, target).is_reached(cx)
+}
+
+/// A [`Target`] that has been looked up, for a thread that asks after each item.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    Job(Key),
+    Scope(Key, &'a Group),
+}
+
+impl<'a> Goal<'a> {
+    #[inline(always)]
+    pub(crate) fn new(cx: Cx<'a>, target: Target) -> Self {
+        match target {
+            Target::Job(key) => Goal::Job(key),
+            Target::Scope(key) => Goal::Scope(key, cx.core.groups.get(key.index())),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_reached(self, cx: Cx<'_>) -> bool {
+        match self {
+            Goal::Job(key) => cx.core.slots.has_finished(key),
+            Goal::Scope(key, group) => {
+                let finished = &cx.local.unsettled.finished;
+                let is_its = finished.scope.get() == Some(key);
+                group.is_done(if is_its { finished.count.get() } else { 0 })
+            }
         }
     }
 }

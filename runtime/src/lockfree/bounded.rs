@@ -127,13 +127,21 @@ impl Bounded {
         if count < 4 {
             return 1;
         }
-        for (offset, value) in values.iter_mut().enumerate().take(count).skip(1) {
-            match self.peek(head + offset as u64) {
-                Some(found) => *value = found,
-                None => return offset,
+        // Up to the end of the cells, so that all are of one lap.
+        let (first, lap) = (
+            (head + 1) as usize & (self.cells.len() - 1),
+            self.lap(head + 1),
+        );
+        let mut filled = 1;
+        for (value, cell) in values[1..count].iter_mut().zip(&self.cells[first..]) {
+            // Acquire: as in `peek`.
+            *value = cell.load(Acquire) ^ lap;
+            if *value > VALUE_MASK {
+                break;
             }
+            filled += 1;
         }
-        count
+        filled
     }
 
     #[inline]

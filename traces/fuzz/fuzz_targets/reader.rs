@@ -8,6 +8,7 @@ use std::io;
 
 use framewise_trace::analysis::budgets::{self, Budgets};
 use framewise_trace::analysis::diff::{Diff, Options, Run};
+use framewise_trace::analysis::replay::{Replay, Scenario};
 use framewise_trace::analysis::{Graphs, Trace, export};
 
 const PREAMBLE: &[u8] = b"\x89FWTRACE\x01\x00";
@@ -71,6 +72,11 @@ fn analyse(trace: &Trace) {
     Graphs::new(trace);
     for frame in trace.frames().iter().take(4) {
         trace.explain(frame).to_string();
+    }
+    if let Ok(replay) = Replay::new(trace) {
+        let job = replay.jobs().first().map_or("", |job| job.0);
+        replay.run(&Scenario::default().workers(0));
+        replay.run_with_timeline(&Scenario::default().workers(3).split(job).scale(job, 2.0));
     }
     export::chrome(trace, io::sink()).unwrap();
     export::items_csv(trace, io::sink()).unwrap();

@@ -5,6 +5,7 @@ mod diff;
 mod export;
 mod felt;
 mod files;
+mod first_release;
 mod folders;
 mod game;
 mod import;

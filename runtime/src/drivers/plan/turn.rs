@@ -12,6 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use framewise_trace::format::{Failure, JobId, MarkKind, Source};
 
 use super::{Added, Run};
+use crate::Priority;
 use crate::context::{Cx, Work};
 use crate::graph::{Change, Node, ReadySet, Release};
 use crate::jobs::failures::Collected;
@@ -20,7 +21,6 @@ use crate::jobs::slot::Slot;
 use crate::jobs::state::Tier;
 use crate::pool::ready::Hints;
 use crate::recorder::{ItemStart, Releaser, Ticks};
-use crate::{Priority, dispatch};
 
 /// In microseconds: no node starts this long after its turn began.
 const TURN: u64 = 20;
@@ -121,7 +121,7 @@ impl Run<'_> {
         }
 
         let start = now.max(released.at);
-        let (seat, debt) = dispatch::charge_seat(cx, Tier::Frame);
+        let (seat, debt) = cx.charge_seat(Tier::Frame);
         let log = cx.local.log.as_deref();
         if let Some(log) = log {
             log.begin_item(

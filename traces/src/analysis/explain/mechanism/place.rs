@@ -193,7 +193,9 @@ fn slow_job_remedy(study: &Study<'_>, cause: &Cause) -> String {
     let items = &study.scene.items;
     let is_batch =
         |(item, _): &(Entry<'_>, Nanos)| item.item_shape().is_some_and(|shape| shape.batch);
-    if items.iter().any(is_batch) || study.scene.threads() > 1 {
+    // A future's polls may be on several threads, but never at once.
+    let is_one_job = items.iter().all(|(item, _)| item.job() == items[0].0.job());
+    if items.iter().any(is_batch) || (study.scene.threads() > 1 && !is_one_job) {
         return format!(
             "It is already parallel, in {}. Cap the work of one frame and carry the rest over, or make each part cheaper.",
             counted(items.len(), "item")

@@ -40,7 +40,10 @@ fn samples<'t>(trace: &'t Trace, study: Option<&Study<'t>>, cause: &Cause) -> Ve
             .filter(|stack| time.contains(&stack.start))
         {
             let new = || {
-                let mut own: Vec<_> = trace.calls(stack).filter(|call| call.own).collect();
+                // Beyond the scheduler is whatever its thread happened to be waiting in.
+                let calls = trace.calls(stack).skip_while(|call| !call.own);
+                let in_job = calls.take_while(|call| !call.is_schedulers());
+                let mut own: Vec<_> = in_job.filter(|call| call.own).collect();
                 own.reverse();
                 Seen {
                     stack,
