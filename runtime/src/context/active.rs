@@ -47,7 +47,7 @@ per_thread! {
 }
 
 /// Calls `f` with what the calling thread is running, if anything.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_current<R>(f: impl FnOnce(Option<&Active>) -> R) -> R {
     let own = current();
     let innermost = if own.is_null() {

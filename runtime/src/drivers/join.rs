@@ -57,7 +57,7 @@ impl<B: FnOnce() -> R + Send, R: Send> Half<B, R> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn join<A, B, RA, RB>(
     core: &Core,
     a: A,
@@ -69,7 +69,9 @@ where
     B: FnOnce() -> RB + Send,
     RB: Send,
 {
+    // Out of line, it would copy both closures twice, in pieces that stall the processor's stores.
     with_current(
+        #[inline(always)]
         |current| match current.filter(|active| active.belongs_to(core)) {
             Some(active) => join_in(active, a, b, at),
             None => join_from_outside(core, a, b, at),
@@ -98,7 +100,7 @@ where
 }
 
 /// `active` is the innermost job.
-#[inline]
+#[inline(always)]
 pub(crate) fn join_in<A, B, RA, RB>(
     active: &Active,
     a: A,

@@ -6,7 +6,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::fail::{fail, name_of};
-use super::ready::{count_ready, offer_again};
+use super::ready::{count_ready, offer_again, offer_yielded};
 use crate::JobError;
 use crate::context::Cx;
 use crate::jobs::key::Key;
@@ -21,8 +21,7 @@ use crate::unwind::discard;
 pub(crate) fn suspend(cx: Cx<'_>, slot: &Slot, key: Key, at: Ticks) {
     cx.local.polls.update(|polls| polls.wrapping_add(1));
     match slot.suspend() {
-        // It goes to the back of the shared queue, so that a future that yields does give way.
-        Suspended::Woken => requeue(cx, key, (at, Releaser::parent(key.id())), false),
+        Suspended::Woken => requeue(cx, key, (at, Releaser::parent(key.id())), offer_yielded),
         // It may have begun to await other jobs, which its waiters then need too.
         Suspended::Asleep(state) => rouse_watchers(cx, slot, state),
     }
@@ -36,7 +35,7 @@ pub(crate) fn suspend(cx: Cx<'_>, slot: &Slot, key: Key, at: Ticks) {
 /// Has `key`'s future polled again, unless it has finished.
 pub(crate) fn wake(cx: Cx<'_>, key: Key) {
     if cx.core.slots.get(key.index()).wake(key) {
-        requeue(cx, key, (cx.recorded_time(), waker(cx)), cx.is_in_job());
+        requeue(cx, key, (cx.recorded_time(), waker(cx)), offer_woken);
     }
 }
 
@@ -55,7 +54,7 @@ pub(crate) fn abandon_future(cx: Cx<'_>, key: Key) -> bool {
         let error = JobError::Deadlock { job };
         fail(cx, key, error.clone(), Some(Box::new(error.to_string())));
         cancel_future(cx, key);
-        requeue(cx, key, (cx.recorded_time(), cx.as_releaser()), true);
+        requeue(cx, key, (cx.recorded_time(), cx.as_releaser()), offer_woken);
     }
     was_asleep
 }
@@ -69,13 +68,22 @@ pub(crate) fn waker(cx: Cx<'_>) -> Releaser {
 }
 
 /// For a future that the caller holds, between two polls.
-fn requeue(cx: Cx<'_>, key: Key, (at, by): (Ticks, Releaser), local: bool) {
+fn requeue(
+    cx: Cx<'_>,
+    key: Key,
+    (at, by): (Ticks, Releaser),
+    offer: impl FnOnce(Cx<'_>, Key, State),
+) {
     let slot = cx.core.slots.get(key.index());
     slot.set_release(at, by);
     count_ready(cx, slot, slot.state());
     let state = slot.ready_again();
-    offer_again(cx, key, state, local);
+    offer(cx, key, state);
     rouse_watchers(cx, slot, state);
+}
+
+fn offer_woken(cx: Cx<'_>, key: Key, state: State) {
+    offer_again(cx, key, state, cx.is_in_job());
 }
 
 fn rouse_watchers(cx: Cx<'_>, slot: &Slot, state: State) {

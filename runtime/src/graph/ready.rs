@@ -32,6 +32,17 @@ pub(super) fn offer_again(cx: Cx<'_>, key: Key, state: State, local: bool) {
     offer_entry(cx, key, key.entry_in(state), state, local);
 }
 
+/// The same for one that has yielded. It waits behind all that is ready, so that it does give way.
+pub(super) fn offer_yielded(cx: Cx<'_>, key: Key, state: State) {
+    let pool = &cx.core.pool;
+    let is_queued = (cx.seat().as_ref())
+        .is_some_and(|seat| pool.try_push_yielded(seat, key.entry_in(state), state));
+    match is_queued {
+        true => pool.announce(state, 1),
+        false => offer_again(cx, key, state, false),
+    }
+}
+
 #[inline(always)]
 pub(super) fn offer_inline(cx: Cx<'_>, key: Key, state: State, local: bool) {
     offer_entry(cx, key, key.entry(), state, local);

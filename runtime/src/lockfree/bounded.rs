@@ -12,7 +12,7 @@ use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 pub(crate) const VALUE_BITS: u32 = 40;
 const VALUE_MASK: u64 = (1 << VALUE_BITS) - 1;
 
-pub(super) struct Bounded {
+pub(crate) struct Bounded {
     /// The position of the oldest value. Positions count up for ever.
     head: CachePadded<AtomicU64>,
     tail: CachePadded<Tail>,
@@ -28,7 +28,7 @@ struct Tail {
 }
 
 impl Bounded {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         let length = capacity.next_power_of_two();
         Self {
             head: CachePadded::default(),
@@ -58,7 +58,7 @@ impl Bounded {
 
     /// Returns false if the queue is full. A push ends with a `SeqCst` read-modify-write.
     #[inline(always)]
-    pub(super) fn push(&self, value: u64) -> bool {
+    pub(crate) fn push(&self, value: u64) -> bool {
         let length = self.cells.len() as u64;
         // Acquire, on both hints: they stand for what their writers saw, which is that earlier
         // cells are filled, and that the cells below the head have been read.
@@ -93,7 +93,7 @@ impl Bounded {
     /// Pops the oldest value if `wanted` accepts it, and with it up to half of those behind it,
     /// as far as `values` has room. Returns how many it wrote there.
     #[inline]
-    pub(super) fn pop_into(&self, values: &mut [u64], wanted: impl Fn(u64) -> bool) -> usize {
+    pub(crate) fn pop_into(&self, values: &mut [u64], wanted: impl Fn(u64) -> bool) -> usize {
         // Acquire, on each load of the head: the cells below it were seen filled by its writer.
         let mut head = self.head.load(Acquire);
         loop {
@@ -145,7 +145,7 @@ impl Bounded {
     }
 
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         // Acquire: as in `pop_into`. A head that moved meanwhile counts as not empty.
         let head = self.head.load(Acquire);
         self.peek(head).is_none() && self.head.load(Acquire) == head

@@ -5,7 +5,7 @@ mod fifo;
 mod slab;
 mod table;
 
-pub(crate) use bounded::VALUE_BITS;
+pub(crate) use bounded::{Bounded, VALUE_BITS};
 pub(crate) use fifo::Fifo;
 pub(crate) use slab::{FreeStack, Slab};
 pub(crate) use table::Table;

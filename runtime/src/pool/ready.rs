@@ -120,6 +120,16 @@ impl Pool {
         fits
     }
 
+    /// Puts a future that has yielded behind the others on `seat`, if it may go there and fits. Then
+    /// it passes a handshake.
+    #[inline(always)]
+    pub(crate) fn try_push_yielded(&self, seat: &HeldSeat<'_>, entry: Entry, state: State) -> bool {
+        let fits = state.route().shared_queue() == SharedQueue::Open
+            && (seat.yielded(state.priority())).is_some_and(|queue| queue.push(entry.0));
+        handshake_after_rmw();
+        fits
+    }
+
     /// Puts a ready job on its shared queue, and passes a handshake.
     #[inline(always)]
     pub(crate) fn push_shared(&self, entry: Entry, state: State, slots: &SlotStore) {
@@ -145,7 +155,9 @@ impl Pool {
     pub(crate) fn has_entries(&self, priority: Priority, runner: Runner) -> bool {
         let at = priority as usize;
         let on_seat = |seat| {
-            !self.seats.stealer(seat, at).is_empty() || !self.seats.inbox(seat, at).is_empty()
+            !self.seats.stealer(seat, at).is_empty()
+                || !self.seats.inbox(seat, at).is_empty()
+                || (self.seats.yielded(seat, at)).is_some_and(|queue| !queue.is_empty())
         };
         let in_shared =
             |queue| runner.visits(queue) && !self.shared.get(queue, priority).is_empty();
@@ -173,6 +185,9 @@ impl Pool {
                 .trim(|entry| slots.is_live(Entry(entry)));
         }
         let Some(seat) = own else { return };
+        let is_stale = |entry| !slots.is_live(Entry(entry));
+        while (seat.yielded(priority)).is_some_and(|queue| queue.pop_into(&mut [0], is_stale) > 0) {
+        }
         let deque = &seat.queue(priority).deque;
         if let Some(live) = std::iter::from_fn(|| deque.pop()).find(|&entry| slots.is_live(entry)) {
             deque.push(live);

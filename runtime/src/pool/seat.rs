@@ -11,6 +11,7 @@ use super::inbox::Inbox;
 use crate::Priority;
 use crate::jobs::key::Entry;
 use crate::jobs::state::Tier;
+use crate::lockfree::Bounded;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sync::deque::{Stealer, Worker};
@@ -50,6 +51,9 @@ struct Seat {
     /// By priority, as are the inboxes.
     stealers: [Stealer<Entry>; 4],
     inboxes: [Inbox; 4],
+    /// The frame-tier futures that have yielded here, oldest first. In the shared queue, every poll
+    /// would take a cache line from the other seats.
+    yielded: [Bounded; 3],
 }
 
 // SAFETY: `Owned` is `Send`, and is reached only through the one `HeldSeat` of its seat.
@@ -73,6 +77,9 @@ impl Seat {
             owned: CachePadded::new(UnsafeCell::new(owned)),
             stealers,
             inboxes: std::array::from_fn(|_| Inbox::new()),
+            yielded: std::array::from_fn(|_| {
+                Bounded::new(if cfg!(loom) { 2 } else { DEQUE_CAPACITY })
+            }),
         }
     }
 }
@@ -107,6 +114,11 @@ impl HeldSeat<'_> {
     #[inline(always)]
     pub(super) fn inbox(&self, priority: Priority) -> &Inbox {
         &self.seat.inboxes[priority as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn yielded(&self, priority: Priority) -> Option<&Bounded> {
+        self.seat.yielded.get(priority as usize)
     }
 
     /// Whether the seat has run so many frame items in a row that a background one goes first (T4).
@@ -181,6 +193,19 @@ impl Seats {
     #[inline]
     pub(crate) fn inbox(&self, seat: usize, priority: usize) -> &Inbox {
         &self.all[seat].inboxes[priority]
+    }
+
+    pub(super) fn yielded(&self, seat: usize, priority: usize) -> Option<&Bounded> {
+        self.all[seat].yielded.get(priority)
+    }
+
+    /// The oldest entry of a seat's inbox, or else of its yielded futures, for any thread.
+    pub(super) fn steal_waiting(&self, seat: usize, priority: usize) -> Option<Entry> {
+        self.inbox(seat, priority).steal().or_else(|| {
+            let mut entry = [0];
+            (self.yielded(seat, priority)?.pop_into(&mut entry, |_| true) > 0)
+                .then_some(Entry(entry[0]))
+        })
     }
 
     /// Relaxed: a caller that must not miss a vacancy has passed a handshake.

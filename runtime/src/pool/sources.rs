@@ -21,6 +21,8 @@ const SHARED_FIRST_EVERY: u32 = 32;
 const OLDEST_FIRST_EVERY: u32 = 2 * DEQUE_CAPACITY as u32;
 /// Every so many visits to the shared queues, another seat's inbox goes first.
 const OTHER_INBOX_EVERY: u32 = 4;
+/// And every so many, the futures that have yielded on the seat.
+const YIELDED_FIRST_EVERY: u32 = 62;
 /// After this many looks in vain, a priority's hint is lowered.
 const MISSES_BEFORE_LOWERING: u32 = 16;
 
@@ -177,7 +179,7 @@ impl Pool {
             .or_else(|| self.visit_shared(seat, kind, priority, slots))
     }
 
-    /// The shared queue is in three parts, which take turns to go first.
+    /// The shared queue is in four parts, which take turns to go first.
     #[inline(never)]
     fn visit_shared(
         &self,
@@ -197,33 +199,49 @@ impl Pool {
                 .map(Entry),
             false => None,
         };
-        let first = if visit.is_multiple_of(OTHER_INBOX_EVERY) {
+        let yielded = || {
+            let queue = seat.yielded(priority)?;
+            self.fetch(seat, priority, slots, |entries| {
+                queue.pop_into(entries, |_| true)
+            })
+        };
+        let open = self.shared.get(SharedQueue::Open, priority);
+        let first = if visit.is_multiple_of(YIELDED_FIRST_EVERY) {
+            yielded()
+        } else if visit.is_multiple_of(OTHER_INBOX_EVERY) {
             // It holds the oldest entries, and its holder may be in a long job.
             let other = ((visit / OTHER_INBOX_EVERY) as usize + usize::from(seat.index()))
                 % self.seats.len();
-            self.seats.inbox(other, priority as usize).steal()
+            let is_own = other == usize::from(seat.index());
+            (!is_own)
+                .then(|| self.seats.steal_waiting(other, priority as usize))
+                .flatten()
         } else if visit % 2 == 1 {
             workers_only()
         } else {
             None
         };
         first
-            .or_else(|| self.fetch(seat, priority, slots))
+            .or_else(|| self.fetch(seat, priority, slots, |entries| open.pop_into(entries)))
             .or_else(workers_only)
+            .or_else(yielded)
     }
 
-    /// Pops the shared queue. From a long one it moves some more to the inbox, so that seats do not
+    /// Pops a queue. From a long one it moves some more to the inbox, so that seats do not
     /// fight over the queue's head for each item, and asks for their slots ahead of time.
-    fn fetch(&self, seat: &HeldSeat<'_>, priority: Priority, slots: &SlotStore) -> Option<Entry> {
+    fn fetch(
+        &self,
+        seat: &HeldSeat<'_>,
+        priority: Priority,
+        slots: &SlotStore,
+        pop_into: impl FnOnce(&mut [u64]) -> usize,
+    ) -> Option<Entry> {
         let mut entries = [0; INBOX_CAPACITY + 1];
         let room = match Tier::of(priority) {
             Tier::Frame => entries.len(),
             Tier::Background => 1,
         };
-        let count = self
-            .shared
-            .get(SharedQueue::Open, priority)
-            .pop_into(&mut entries[..room]);
+        let count = pop_into(&mut entries[..room]);
         let (&first, rest) = entries[..count].split_first()?;
         if !rest.is_empty() {
             for &entry in &entries[..count] {
@@ -248,7 +266,7 @@ impl Pool {
             .chain(0..first)
             .filter(|&victim| victim != usize::from(seat.index()));
         let found = victims.find_map(|victim| {
-            let found = match seats.inbox(victim, at).steal() {
+            let found = match seats.steal_waiting(victim, at) {
                 Some(entry) => (entry, Source::Shared),
                 None => (
                     steal_from(seats.stealer(victim, at), priority, watch)?,

@@ -55,7 +55,7 @@ pub(crate) use time::clock::Ticks;
 pub(crate) use writing::thread_log::ThreadLog;
 
 use crate::library::{self, Library};
-use gauges::Census;
+use gauges::RollCall;
 use names::Names;
 use names::name::cut;
 use output::flight::Flight;
@@ -108,7 +108,7 @@ pub(crate) struct Shared {
     lanes: Lanes,
     frames: Arc<FrameTable>,
     pace: Pace,
-    census: Census,
+    roll_call: RollCall,
     stacks: Option<stacks::Stacks>,
     /// In nanoseconds.
     budget: AtomicU64,
@@ -163,7 +163,7 @@ impl Recorder {
         settings.ring_events = ring_events as u32;
         let recorder = Self(Arc::new(Shared {
             pace: Pace::new(&clock),
-            census: Census::default(),
+            roll_call: RollCall::default(),
             stacks: stacks::prepare(&config),
             clock,
             library: &library::THIS,

@@ -28,8 +28,16 @@ const MOST_INVITATIONS: usize = 4;
 /// Runs a node, or one batch of it.
 pub(crate) type NodeBody<'a> = &'a (dyn Fn(u32, Range<usize>) + Sync);
 
-/// The nodes that a thread has put in each ready set, and has yet to count.
-type Added = [u32; 3];
+/// The nodes that a thread has made ready.
+#[derive(Default)]
+struct Added {
+    /// How many it has put in each ready set, and has yet to count.
+    to_sets: [u32; 3],
+    /// The priority of which it would run a node next itself, if it would.
+    keeps: Option<Priority>,
+    /// That node, which is in no set.
+    at_hand: Option<u32>,
+}
 
 /// One run of a plan, as each of its jobs knows it.
 #[derive(Clone, Copy)]
@@ -85,7 +93,7 @@ pub(crate) unsafe fn start_plan(
     for &root in &plan.roots {
         run.make_ready(cx, root, release, &mut added);
     }
-    run.count(cx, added);
+    run.count(cx, added.to_sets);
 }
 
 /// Follows a run. Returns the failure of its first node that failed in a slot.
@@ -168,13 +176,16 @@ impl Run<'_> {
         }
         let set = (priority as usize).min(Priority::Low as usize);
         self.plan.progress[index as usize].set_release(release);
+        if added.keeps == Some(priority) && added.at_hand.is_none() {
+            return added.at_hand = Some(index);
+        }
         self.plan.ready[set].put(self.plan.place_of(node));
-        added[set] += 1;
+        added.to_sets[set] += 1;
     }
 
     /// Counts the nodes that a thread has made ready and leaves to others.
     #[inline(never)]
-    fn count(&self, cx: Cx<'_>, added: Added) {
+    fn count(&self, cx: Cx<'_>, added: [u32; 3]) {
         for (priority, added) in PRIORITIES.into_iter().zip(added) {
             if added > 0 {
                 let change = Change {
@@ -279,6 +290,6 @@ impl Run<'_> {
         self.plan.set_failed(index, false);
         let mut added = Added::default();
         self.release_successors(cx, &self.plan.nodes[index as usize], release, &mut added);
-        self.count(cx, added);
+        self.count(cx, added.to_sets);
     }
 }

@@ -5,7 +5,8 @@
 //!
 //! Two seats that share very short nodes take the same cache lines from each other, and are slower
 //! than one. So in a graph of such nodes the first seat leads, and any other joins in only when it
-//! sees the nodes pass slowly.
+//! sees the nodes pass slowly. Their order hardly matters, so a seat goes straight on to a node that
+//! it has made ready.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -68,7 +69,8 @@ impl Run<'_> {
             ..Change::default()
         };
         // Whether it has kept back a node that it made ready.
-        let mut has_node = false;
+        let (mut has_node, mut at_hand) = (false, None);
+        let keeps = self.plan.is_fine().then_some(priority);
         for count in 1.. {
             if !has_node || change.added > 0 {
                 let changed = ready.change(change, most);
@@ -82,12 +84,16 @@ impl Run<'_> {
                 }
             }
 
-            let mut added = Added::default();
-            let node = self.plan.take(ready, cx.seat_index());
+            let mut added = Added {
+                keeps,
+                ..Added::default()
+            };
+            let node = at_hand.unwrap_or_else(|| self.plan.take(ready));
+            ready.count_taken();
             now = self.run_node(&turn, node, now, &mut added);
-            let own = std::mem::take(&mut added[priority as usize]);
-            if added != Added::default() {
-                self.count(cx, added);
+            let mut own = std::mem::take(&mut added.to_sets[priority as usize]);
+            if added.to_sets != [0; 3] {
+                self.count(cx, added.to_sets);
                 now = cx.core.recorder.now();
             }
 
@@ -95,9 +101,14 @@ impl Run<'_> {
                 && (now < last_start || cfg!(loom))
                 && cx.core.pool.hinted(more_urgent) == 0
                 && cx.unread_mail() & Hints::FRAME_ITEMS == 0;
-            has_node = goes_on && own > 0;
+            if let Some(node) = added.at_hand.take_if(|_| !goes_on) {
+                ready.put(self.plan.place_of(&self.plan.nodes[node as usize]));
+                own += 1;
+            }
+            at_hand = added.at_hand;
+            has_node = goes_on && (at_hand.is_some() || own > 0);
             change = Change {
-                added: own - u32::from(has_node),
+                added: own - u32::from(has_node && at_hand.is_none()),
                 arrives: false,
                 takes: goes_on && !has_node,
                 pauses: !goes_on,
@@ -162,7 +173,6 @@ impl Run<'_> {
             log.end_item(end, result.is_err());
         }
         progress.set_time(end.saturating_sub(start));
-        progress.set_last_seat(seat);
 
         let release = Release {
             at: end,

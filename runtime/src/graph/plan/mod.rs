@@ -54,8 +54,6 @@ pub(crate) struct Progress {
     released_on: AtomicU32,
     /// The time that it last took.
     took: AtomicU32,
-    /// The seat that last ran it, plus one.
-    ran_on: AtomicU32,
     has_failed: AtomicU32,
     id: AtomicU64,
     ready: AtomicU64,
@@ -235,15 +233,6 @@ impl Progress {
     #[inline(always)]
     pub(crate) fn id(&self) -> u64 {
         self.id.load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub(crate) fn set_last_seat(&self, seat: Option<u16>) {
-        self.ran_on.store(pack(seat), Relaxed);
-    }
-
-    fn last_seat(&self) -> Option<u16> {
-        unpack(self.ran_on.load(Relaxed))
     }
 
     #[inline(always)]

@@ -6,8 +6,6 @@
 use std::cmp::Reverse;
 
 use super::{Node, Plan, ReadySet};
-static MODE: std::sync::LazyLock<u32> =
-    std::sync::LazyLock::new(|| std::env::var("MODE").map_or(1, |m| m.parse().unwrap()));
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// The nodes' times are looked at after the first runs, and then after one in this many.
@@ -16,9 +14,6 @@ const LOOK_EVERY: u64 = 8;
 const NEGLIGIBLE: u32 = 500;
 /// In nanoseconds: the mean time of a node below which a second seat may cost more than it gains.
 const FINE: u64 = 1000;
-
-/// How many ready nodes a seat looks at, for one that it knows.
-const CANDIDATES: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Order {
@@ -46,38 +41,10 @@ impl Order {
 }
 
 impl Plan {
-    /// Takes the node that `seat` should run next, for a thread that has the right to one.
+    /// Takes the next node, for a thread that has the right to one.
     #[inline(always)]
-    pub(crate) fn take(&self, ready: &ReadySet, seat: Option<u16>) -> u32 {
-        let familiar = match self.is_fine() || cfg!(loom) {
-            true => None,
-            false => self.take_familiar(ready, seat),
-        };
-        self.order.nodes[familiar.unwrap_or_else(|| ready.take()) as usize]
-    }
-
-    /// Takes a node whose data is likely to be in the seat's cache, if one is nearly as urgent as
-    /// the first. Returns its place.
-    #[inline(never)]
-    fn take_familiar(&self, ready: &ReadySet, seat: Option<u16>) -> Option<u32> {
-        let mode = *MODE;
-        if mode & 3 == 0 {
-            return None;
-        }
-        let node = |place: u32| self.order.nodes[place as usize] as usize;
-        let chain = |place: u32| self.order.times[node(place)].chain;
-        let mut places = ready.places().take(CANDIDATES).peekable();
-        let longest = chain(*places.peek()?);
-        let place = places
-            .take_while(|&place| chain(place) >= longest - longest / 4)
-            .find(|&place| {
-                if mode & 3 == 2 && !self.nodes[node(place)].before.is_empty() {
-                    self.progress[node(place)].release().seat == seat
-                } else {
-                    self.progress[node(place)].last_seat() == seat
-                }
-            })?;
-        ready.take_at(place).then_some(place)
+    pub(crate) fn take(&self, ready: &ReadySet) -> u32 {
+        self.order.nodes[ready.take() as usize]
     }
 
     #[inline(always)]

@@ -8,8 +8,6 @@
 //! leaves at least one invitation while any node is counted. So a ready node can always be reached,
 //! however long the nodes that are running take.
 
-use std::iter::successors;
-use std::num::NonZeroU64;
 use std::sync::atomic::AtomicBool;
 
 use crossbeam_utils::CachePadded;
@@ -98,7 +96,6 @@ impl ReadySet {
     #[inline(always)]
     pub(super) fn take(&self) -> u32 {
         let busy = &self.busy;
-        busy.taken.store(self.taken().wrapping_add(1), Relaxed);
         let first = busy.first_word.load(Relaxed) as usize;
         let mut at = first;
         loop {
@@ -120,24 +117,9 @@ impl ReadySet {
         }
     }
 
-    /// The places of the nodes in the set, in order. Others may be taking them meanwhile.
-    pub(super) fn places(&self) -> impl Iterator<Item = u32> {
-        let first = self.busy.first_word.load(Relaxed);
-        (first..)
-            .zip(&self.words[first as usize..])
-            .flat_map(|(at, word)| {
-                // Relaxed: `take_at` decides.
-                let bits = NonZeroU64::new(word.load(Relaxed));
-                successors(bits, |bits| NonZeroU64::new(bits.get() & (bits.get() - 1)))
-                    .map(move |bits| at * 64 + bits.trailing_zeros())
-            })
-    }
-
-    /// For a thread that has the right to a node. Returns false if another has taken this one.
-    pub(super) fn take_at(&self, place: u32) -> bool {
-        let bit = 1 << (place % 64);
-        // Acquire: pairs with `put`.
-        self.words[place as usize / 64].fetch_and(!bit, Acquire) & bit != 0
+    #[inline(always)]
+    pub(crate) fn count_taken(&self) {
+        self.busy.taken.store(self.taken().wrapping_add(1), Relaxed);
     }
 
     /// It wraps.

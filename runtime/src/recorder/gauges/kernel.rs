@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use framewise_trace::format::{Nanos, Switches, ThreadId, ThreadRole};
 
-use super::census::Membership;
 use super::measure::{Measure, at_most_u32, micros};
+use super::roll_call::Membership;
 use crate::recorder::Shared;
 use crate::recorder::time::clock::Ticks;
 use crate::recorder::time::usage::{CpuClock, Totals};
@@ -35,7 +35,7 @@ pub(crate) struct KernelGauge {
     last_transfers: Cell<Option<(Ticks, Transferred)>>,
     long_stretch: Ticks,
     transfers_refresh: Ticks,
-    _in_census: Option<Membership>,
+    _in_roll_call: Option<Membership>,
 }
 
 /// A thread's running totals.
@@ -68,9 +68,9 @@ impl KernelGauge {
             last_transfers: Cell::new(None),
             long_stretch: recorder.clock.ticks_in(LONG_STRETCH),
             transfers_refresh: recorder.clock.ticks_in(TRANSFERS_REFRESH),
-            _in_census: recorder
+            _in_roll_call: recorder
                 .recording
-                .then(|| recorder.census.join(thread, role)),
+                .then(|| recorder.roll_call.join(thread, role)),
         }
     }
 

@@ -2,21 +2,21 @@
 //! the process's memory and other threads, contended locks, and a loop's slow elements.
 
 #[cfg(target_os = "linux")]
-mod census;
-#[cfg(target_os = "linux")]
 mod kernel;
 mod measure;
 mod mutex;
+#[cfg(target_os = "linux")]
+mod roll_call;
 pub(crate) mod stragglers;
 #[cfg(not(target_os = "linux"))]
 mod unmeasured;
 
-#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
-pub(crate) use census::clock_of;
 pub(crate) use measure::Measure;
 pub(crate) use mutex::LockGauge;
 pub use mutex::{Mutex, MutexGuard};
+#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
+pub(crate) use roll_call::clock_of;
 #[cfg(not(target_os = "linux"))]
-pub(crate) use unmeasured::{Census, KernelGauge};
+pub(crate) use unmeasured::{KernelGauge, RollCall};
 #[cfg(target_os = "linux")]
-pub(crate) use {census::Census, kernel::KernelGauge};
+pub(crate) use {kernel::KernelGauge, roll_call::RollCall};

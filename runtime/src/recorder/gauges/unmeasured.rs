@@ -8,9 +8,9 @@ use crate::recorder::time::usage::{CpuClock, Totals};
 use crate::recorder::{Shared, ThreadLog};
 
 #[derive(Default)]
-pub(crate) struct Census(());
+pub(crate) struct RollCall(());
 
-impl Census {
+impl RollCall {
     pub(crate) fn take(&self, _: &Shared, _: &ThreadLog, _after_long_frame: bool) {}
 }
 

@@ -69,7 +69,7 @@ impl Recorder {
         let (thread, start) = self.frame_boundary(log.as_ref());
         if let Some(log) = &log {
             log.waits.take(start, start);
-            self.0.census.take(&self.0, log, false);
+            self.0.roll_call.take(&self.0, log, false);
         }
         self.0.pace.frame_began(start);
         let sequence = self.0.frames.next_sequence();
@@ -158,7 +158,7 @@ impl Drop for Frame {
             log.mark_in(Some(self.summary.index()), backlog, end);
             let length = end - self.summary.start;
             shared
-                .census
+                .roll_call
                 .take(shared, &log, length / 5 > self.summary.budget / 4);
         }
         let summary = Summary {

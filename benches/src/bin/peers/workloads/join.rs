@@ -68,6 +68,6 @@ pub fn run(bench: &Bench, report: &mut Report) {
 
     let title = "`join` tree";
     report.figures(title, &[("ns a join", &times)]);
-    report.compare(title, &times, [ON, RAYON], Target::AtMost(0.8));
+    report.compare(title, &times, [ON, RAYON], Target::AtMost(0.7));
     report.compare(title, &times, [ON, CHILI], Target::None);
 }

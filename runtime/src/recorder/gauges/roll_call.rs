@@ -31,9 +31,9 @@ const UNEXPLAINED: Nanos = 1_000_000;
 /// More threads than this are taken together with those that have ended.
 const MOST_THREADS: usize = 1024;
 
-pub(crate) struct Census(Arc<Mutex<Roll>>);
+pub(crate) struct RollCall(Arc<Mutex<Roll>>);
 
-/// Tells the census that the calling thread records, until this is dropped.
+/// Tells the roll call that the calling thread records, until this is dropped.
 pub(super) struct Membership {
     roll: Arc<Mutex<Roll>>,
     id: libc::pid_t,
@@ -59,7 +59,7 @@ struct OsThread {
     used: Nanos,
 }
 
-impl Default for Census {
+impl Default for RollCall {
     fn default() -> Self {
         Self(Arc::new(Mutex::new(Roll {
             threads: Vec::with_capacity(MOST_THREADS),
@@ -71,7 +71,7 @@ impl Default for Census {
     }
 }
 
-impl Census {
+impl RollCall {
     pub(super) fn join(&self, thread: ThreadId, role: ThreadRole) -> Membership {
         let id = rustix::thread::gettid().as_raw_pid();
         if let Some(known) = self.0.lock().find_or_add(id) {
