@@ -86,9 +86,9 @@ fn loops(jobs: &Spawner) {
         .for_each(0..30, |at| nap(1.0 + (at % 5) as f64));
 }
 
-fn joins(depth: u32) {
+fn joins(jobs: &Spawner, depth: u32) {
     match depth.checked_sub(1) {
-        Some(depth) => _ = framewise::join(|| joins(depth), || joins(depth)),
+        Some(depth) => _ = jobs.join(|| joins(jobs, depth), || joins(jobs, depth)),
         None => nap(4.0),
     }
 }
@@ -205,7 +205,7 @@ fn main() -> Result<()> {
         sleeping("layers", layers),
         sleeping("declared data", declared),
         sleeping("loops", loops),
-        sleeping("joins", |_| joins(5)),
+        sleeping("joins", |jobs| joins(jobs, 5)),
     ];
     let median = |values: Vec<f64>| Stats::of(values).map_or(f64::NAN, |stats| stats.p50);
     let mut errors = Vec::new();

@@ -170,6 +170,19 @@ fn the_wait_for_vsync_takes_up_what_is_saved_and_doubles_what_is_missed() {
 }
 
 #[test]
+fn a_fence_that_hardly_waits_is_no_vsync_though_it_comes_as_steadily() {
+    let mut s = Script::new();
+    for _ in 0..10 {
+        let job = s.root("physics", 0..6000);
+        s.wait(MAIN, 0..6000, Some(job));
+        s.external(MAIN, "fence", 6000..6010);
+        s.end_frame(6010);
+        s.origin -= PERIOD - BUDGET;
+    }
+    assert_eq!(millis(&s.unsampled(), with(1).scale("physics", 0.5)), 3.0);
+}
+
+#[test]
 fn preempted_time_is_left_out() {
     let frame = |s: &mut Script| {
         let job = s.root("physics", 0..8000);

@@ -33,6 +33,8 @@ pub(crate) type NodeBody<'a> = &'a (dyn Fn(u32, Range<usize>) + Sync);
 struct Added {
     /// How many it has put in each ready set, and has yet to count.
     to_sets: [u32; 3],
+    /// Their sum. Reading them all at once, just after writing one, would stall the processor.
+    in_all: u32,
     /// The priority of which it would run a node next itself, if it would.
     keeps: Option<Priority>,
     /// That node, which is in no set.
@@ -181,6 +183,7 @@ impl Run<'_> {
         }
         self.plan.ready[set].put(self.plan.place_of(node));
         added.to_sets[set] += 1;
+        added.in_all += 1;
     }
 
     /// Counts the nodes that a thread has made ready and leaves to others.

@@ -24,11 +24,13 @@ use crate::pool::ready::Hints;
 use crate::recorder::{ItemStart, Releaser, Ticks};
 
 /// In microseconds: no node starts this long after its turn began.
-const TURN: u64 = 20;
+const TURN: u64 = 100;
 /// Nor after this many, whatever the clock does.
-const MOST_IN_A_TURN: u32 = if cfg!(loom) { 2 } else { 1024 };
+const MOST_IN_A_TURN: u32 = if cfg!(loom) { 2 } else { 4096 };
 /// In microseconds: how long a seat watches the pace. Each look costs the lead a cache line.
 const WATCH: u64 = 4;
+/// How often it does so, before it looks for other work.
+const WATCHES: u32 = 5;
 /// The nodes in that time that another seat would only slow down: one every 200 ns.
 const BRISK: u32 = 20;
 
@@ -92,7 +94,7 @@ impl Run<'_> {
             ready.count_taken();
             now = self.run_node(&turn, node, now, &mut added);
             let mut own = std::mem::take(&mut added.to_sets[priority as usize]);
-            if added.to_sets != [0; 3] {
+            if added.in_all > own {
                 self.count(cx, added.to_sets);
                 now = cx.core.recorder.now();
             }
@@ -197,12 +199,12 @@ impl Run<'_> {
     }
 }
 
-/// Watches the lead for up to a turn. Returns false as soon as it is slow, or has stopped.
+/// Watches the lead for a while. Returns false as soon as it is slow, or has stopped.
 fn stays_brisk(cx: Cx<'_>, ready: &ReadySet) -> bool {
     /// Far more readings than a watch takes, in case the clock has stopped.
     const MOST_READINGS: usize = 10_000;
     let (clock, watch) = (&cx.core.recorder, WATCH * cx.core.microsecond);
-    (0..TURN / WATCH).all(|_| {
+    (0..WATCHES).all(|_| {
         let (taken, since) = (ready.taken(), clock.now());
         for _ in 0..MOST_READINGS {
             if !ready.has_lead() || clock.now().wrapping_sub(since) >= watch {

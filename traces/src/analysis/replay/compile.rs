@@ -249,7 +249,10 @@ fn paces(gathered: &Gathered<'_>, lane: Lane<'_>) -> Vec<(Range<Nanos>, Pace)> {
             let beats = (gap + period / 2) / period;
             scale(gap.abs_diff(beats.max(1) * period), 1000, period)
         });
-        waits[0].pacing || median(drift).is_some_and(|thousandths| thousandths <= 30)
+        // One that hardly waits only keeps the beat of something else.
+        let lengths = waits.iter().map(|wait| wait.end - wait.start);
+        let has_slack = median(lengths) >= Some(period_at(waits[0]) / 20);
+        waits[0].pacing || has_slack && median(drift).is_some_and(|thousandths| thousandths <= 30)
     };
     let mut paces = Vec::new();
     for waits in by_site.into_values().filter(keeps_the_beat) {

@@ -11,8 +11,8 @@ use crate::analysis::model::Shape;
 use crate::analysis::model::off_core::off_core;
 use crate::analysis::{Entry, EntryId, FrameInfo, Lane, Trace};
 use crate::format::{
-    Awaitable, Batch, Fork, JobId, LibraryTask, MarkKind, Nanos, Release, Scheduled, ScopeId,
-    ThreadId, ThreadRole, WaitCall,
+    Awaitable, Batch, Fork, JobId, LibraryTask, MarkKind, Nanos, Priority, Release, Scheduled,
+    ScopeId, ThreadId, ThreadRole, WaitCall,
 };
 
 /// Something in a strand's recorded life.
@@ -396,7 +396,13 @@ impl<'t> Gathered<'t> {
                 Awaitable::Job(job) => self.jobs.get(&job),
                 Awaitable::Scope(scope) => self.scopes.get(&scope),
             };
-            if let Some(&node) = node {
+            // Frame work that takes a finished background job's result has most likely polled first.
+            let is_background =
+                |node: NodeId| self.program.nodes[node].priority == Priority::Background;
+            let waiter = strand.and_then(|strand| self.strands[strand].node);
+            let has_polled =
+                |node: NodeId| is_background(node) && !waiter.is_some_and(is_background);
+            if let Some(node) = node.copied().filter(|&node| !has_polled(node)) {
                 self.wait_for(strand, awaited.time, node, helping(awaited.call));
             }
         }

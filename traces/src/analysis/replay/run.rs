@@ -441,15 +441,18 @@ impl<'p> Run<'p> {
 
     /// Wakes up to `most` resting seats, those that have rested least first.
     fn wake(&mut self, mut most: usize, is_fit: impl Fn(&mut Self, usize) -> bool) {
+        let mut parked: u32 = 0;
         for at in (0..self.resting.len()).rev() {
             let (seat, since) = self.resting[at];
             if most > 0 && is_fit(self, seat) {
                 self.resting.remove(at);
                 let Costs { notice, wake, .. } = self.machine.costs;
-                let delay = if self.now - since < SPIN {
-                    notice
-                } else {
-                    wake
+                let is_parked = self.now - since >= SPIN;
+                parked += u32::from(is_parked);
+                let delay = match is_parked {
+                    // Each that is woken wakes two more.
+                    true => wake.saturating_mul((parked + 1).ilog2().into()),
+                    false => notice,
                 };
                 self.after(delay, Event::Continue(seat));
                 most -= 1;
