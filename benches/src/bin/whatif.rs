@@ -35,13 +35,16 @@ struct Options {
 /// A run's workers, and whether its one changeable job is the slow version.
 type Setting = (usize, bool);
 
+/// Runs a workload, and saves its trace.
+type Play<'a> = dyn Fn(Setting, &Path) -> Result<()> + 'a;
+
 struct Program<'a> {
     name: &'static str,
     /// The job that can be made slow.
     job: &'static str,
     /// Each is what is recorded, and what is predicted from that.
     cases: Vec<(Setting, Setting)>,
-    play: Box<dyn Fn(Setting, &Path) -> Result<()> + 'a>,
+    play: Box<Play<'a>>,
 }
 
 fn nap(millis: f64) {

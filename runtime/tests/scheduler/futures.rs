@@ -216,7 +216,10 @@ fn a_wake_runs_no_job_even_at_capacity() {
 #[test]
 fn a_waker_that_outlives_its_future_does_nothing() {
     let (jobs, (send, receive)) = (builder(0).capacity(1).build().unwrap(), mpsc::channel());
-    let keeps_waker = poll_fn(move |cx| Poll::Ready(send.send(cx.waker().clone()).unwrap()));
+    let keeps_waker = poll_fn(move |cx| {
+        send.send(cx.waker().clone()).unwrap();
+        Poll::Ready(())
+    });
     (jobs.job("first").spawn_future(keeps_waker).complete()).unwrap();
     let stale = receive.recv().unwrap();
     let _second = jobs.job("second").spawn_future(pend_for_ever(()));

@@ -102,7 +102,12 @@ fn hitches_of_the_machines_making_fail_neither_gate() {
         preempted(hitching(&[]), &[]),
         preempted(hitching(&frames), &frames),
     );
-    let result = diff(&[base.clone()], &[new.clone()], "--json").json(0);
+    let result = diff(
+        std::slice::from_ref(&base),
+        std::slice::from_ref(&new),
+        "--json",
+    )
+    .json(0);
     assert_eq!(column(&result["changed"], "name"), json!(["preempted"]));
 
     let folder = Folder::with(&base);

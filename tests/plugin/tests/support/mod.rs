@@ -37,7 +37,8 @@ impl Plugin {
     }
 
     pub fn refusal(&self, jobs: &framewise::Spawner) -> Option<String> {
-        let attach: fn(&framewise::Spawner, &mut dyn FnMut(&str)) = self.get("attach");
+        type Attach = fn(&framewise::Spawner, &mut dyn FnMut(&str));
+        let attach: Attach = self.get("attach");
         let mut refusal = None;
         attach(jobs, &mut |why| refusal = Some(why.to_owned()));
         refusal

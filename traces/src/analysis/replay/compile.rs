@@ -55,7 +55,11 @@ impl<'g, 't> Writer<'g, 't> {
             gathered.strands[id].node.is_none(),
         );
         Writer {
-            paces: is_thread.then(|| paces(gathered, lane)).unwrap_or_default(),
+            paces: if is_thread {
+                paces(gathered, lane)
+            } else {
+                Default::default()
+            },
             gathered,
             id,
             lane,

@@ -142,9 +142,11 @@ fn report(trace: &Trace, explanation: &Explanation, with_path: bool) -> Report {
     ];
     report.table(
         columns,
-        with_path
-            .then(|| path_rows(trace, explanation))
-            .unwrap_or_default(),
+        if with_path {
+            path_rows(trace, explanation)
+        } else {
+            Default::default()
+        },
     );
     report.lines(explanation.notes.iter().cloned());
     let lines = explanation

@@ -21,6 +21,8 @@ use crate::{Frame, Name, Recorder, Timer};
 /// Threads that open spans at once seldom meet on one of this many locks.
 const SHARD_BITS: u32 = 5;
 
+type Shard = CachePadded<RwLock<FxHashMap<Id, Known>>>;
+
 /// What entering a span begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -38,7 +40,7 @@ pub(super) struct Description<'a> {
 
 /// The layer keeps this table itself, so that it also works on a subscriber that stores no spans.
 pub(super) struct Spans {
-    by_id: Box<[CachePadded<RwLock<FxHashMap<Id, Known>>>; 1 << SHARD_BITS]>,
+    by_id: Box<[Shard; 1 << SHARD_BITS]>,
     sites: Arc<Sites>,
 }
 

@@ -35,6 +35,7 @@ impl CrashFile {
     pub(super) fn create(&mut self, name: impl Display) -> io::Result<()> {
         let mut text = ArrayString::<MAX_NAME_BYTES>::new();
         write!(text, "{name}").map_err(|_| io::ErrorKind::InvalidFilename)?;
+        #[allow(clippy::useless_conversion, reason = "a unit is wider on Windows")]
         (self.path).extend(text.bytes().chain([0]).map(os::Unit::from));
         // SAFETY: the path ends with a zero.
         let file = unsafe { os::create_new(self.path.as_ptr()) }?;
