@@ -64,7 +64,10 @@ impl Context<'_> {
     /// Calls `f` with the pool that work goes to if it names none.
     #[inline]
     pub fn with_pool<R>(f: impl FnOnce(&Pool) -> R) -> R {
-        Context::with_place(|place| f(place.map_or_else(|| super::global(), |place| place.0)))
+        Context::with_place(|place| match place {
+            Some(place) => f(place.0),
+            None => f(super::global()),
+        })
     }
 
     /// # Safety
@@ -203,5 +206,7 @@ fn enter_erased(pool: &Pool, source: Source, kind: Kind, body: &mut (dyn FnMut()
         });
         task.into_result().err()
     });
-    panic.into_iter().for_each(|payload| resume_unwind(payload));
+    if let Some(payload) = panic {
+        resume_unwind(payload);
+    }
 }

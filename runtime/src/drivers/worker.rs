@@ -156,7 +156,7 @@ fn rest(cx: Cx<'_>, post: Post) -> Rest {
         let watches_backlog = is_ordinary && limits.idle_workers > 0 && pool.backlog() > 0;
         let limit = watches_backlog
             .then_some(STARVED_AFTER / 4)
-            .or(post.is_stand_in.then_some(RETIRE_AFTER));
+            .or(post.is_stand_in.then(|| time_to_retire(cx)));
         pool.count_resting(crew);
         let is_roused = sleep(cx, limit);
         if !pool.count_busy(crew) {
@@ -168,6 +168,15 @@ fn rest(cx: Cx<'_>, post: Post) -> Rest {
         if post.is_stand_in && pool.try_retire(crew) {
             return Rest::ForGood;
         }
+    }
+}
+
+/// Past the cap a spare one hardly waits, or steady work would keep the extra threads for good (W7).
+fn time_to_retire(cx: Cx<'_>) -> Duration {
+    let pool = &cx.core.pool;
+    match pool.is_past_cap() && pool.has_spare_thread(cx.crew()) {
+        true => Duration::from_micros(200),
+        false => RETIRE_AFTER,
     }
 }
 

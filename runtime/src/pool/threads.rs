@@ -113,6 +113,12 @@ impl Pool {
         (count.threads(Crew::Idle)).saturating_sub(self.limits.idle_workers)
     }
 
+    /// Whether threads are left from a time when the cap was raised.
+    pub(crate) fn is_past_cap(&self) -> bool {
+        let allowed = self.limits.max_threads + self.overseer.extra_threads();
+        self.capped_threads(self.threads.census.now()) > allowed
+    }
+
     pub(super) fn may_add_stand_in(&self, crew: Crew, count: Count) -> bool {
         self.capped_threads(count) < self.limits.max_threads + self.overseer.extra_threads()
             && (crew == Crew::Ordinary

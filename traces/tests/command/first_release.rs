@@ -4,21 +4,36 @@ use serde_json::Value;
 
 use crate::{Ran, launch};
 
-/// The keys whose values a better analysis may correct: its words, and how it divides up a frame.
-const MAY_CHANGE: [&str; 8] = [
+/// The keys whose values a better analysis may correct.
+const MAY_CHANGE: [&str; 12] = [
+    // Its words, and how it divides up a frame.
     "text", "remedy", "notes", "warnings", "ns", "parts_ns", "work_ns", "span_ns",
+    // An on-time frame has no cause. Those of late frames are compared in `explain`.
+    "cause", // What `diff` makes of noise.
+    "same", "change", "interval",
 ];
+
+/// These metrics counted time in which a thread slept or was preempted.
+const CORRECTED: [&str; 2] = ["occupancy", "background_time"];
 
 /// Whether `now` has all that `then` had. It may have more keys, and more rows among the old ones.
 fn keeps(then: &Value, now: &Value) -> bool {
+    let metric = &then["metric"];
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => then.iter().all(|(key, then)| {
-            (now.get(key)).is_some_and(|now| MAY_CHANGE.contains(&key.as_str()) || keeps(then, now))
+            let is_corrected = then.is_number() && CORRECTED.iter().any(|&name| metric == name);
+            let may_change = is_corrected || MAY_CHANGE.contains(&key.as_str());
+            (now.get(key)).is_some_and(|now| may_change || keeps(then, now))
         }),
         (Value::Array(then), Value::Array(now)) => {
             let mut rest = now.iter();
             then.iter().all(|then| rest.any(|now| keeps(then, now)))
                 && (now.is_empty() || !then.is_empty())
+        }
+        // That release kept the lengths of items as `f32`.
+        (Value::Number(then), Value::Number(now)) => {
+            let [then, now] = [then, now].map(|number| number.as_f64().unwrap());
+            (then - now).abs() <= then.abs() * f64::from(f32::EPSILON)
         }
         _ => then == now,
     }

@@ -27,6 +27,7 @@ pub struct Facts {
     pub started: AtomicUsize,
     pub ended: AtomicUsize,
     pub ran_outside: AtomicBool,
+    is_scoped: AtomicBool,
 }
 
 pub struct Run {
@@ -285,7 +286,16 @@ impl Run {
 
     /// Completes every job, also those that are scheduled meanwhile, and shows each to `first`.
     fn complete_all(&self, first: impl Fn(JobHandle)) {
-        let handles = || self.facts.iter().filter_map(|facts| facts.handle.get());
+        // A wait for a job of an open scope would collect the panic that the scope is to resume.
+        let handles = || {
+            let with_handle = self
+                .facts
+                .iter()
+                .filter(|facts| facts.handle.get().is_some());
+            with_handle
+                .filter(|facts| !facts.is_scoped.load(SeqCst))
+                .filter_map(|facts| facts.handle.get())
+        };
         let mut known = 0;
         while known < handles().count() {
             known = handles().count();
@@ -390,9 +400,10 @@ impl Run {
     fn scope(self: &Arc<Self>, children: &[usize], meanwhile: &[Step]) {
         let scope = || {
             self.jobs.scope(|s| {
-                children
-                    .iter()
-                    .for_each(|&id| _ = self.spawn(id, s.job("scoped")));
+                for &id in children {
+                    self.facts[id].is_scoped.store(true, SeqCst);
+                    self.spawn(id, s.job("scoped"));
+                }
                 self.steps(meanwhile);
             });
         };

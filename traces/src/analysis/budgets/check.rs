@@ -291,7 +291,15 @@ impl Budget {
             _ => (Unit::Count, count),
         };
         let mut judgement = self.judgement(bound, unit, self.limit(bound, amount, unit)?, actual);
-        let past = late.map(|frame| (frame.overrun as f64, frame, frame.felt() as f64));
+        let past = late.map(|frame| {
+            let is_long = frame.duration() > frame.budget;
+            let length = if is_long {
+                frame.duration()
+            } else {
+                frame.felt()
+            };
+            (frame.overrun as f64, frame, length as f64)
+        });
         judgement.name_worst(past, Unit::Nanoseconds);
         Ok(judgement)
     }

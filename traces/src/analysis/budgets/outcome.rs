@@ -56,7 +56,7 @@ pub struct Judgement {
 pub struct WorstFrame {
     /// The frame.
     pub frame: FrameInfo,
-    /// The metric's value in it; for `late_frames`, its duration.
+    /// The metric's value in it; for `late_frames`, its duration, or its interval if only that was long.
     pub value: f64,
     /// The unit of that.
     pub unit: Unit,
