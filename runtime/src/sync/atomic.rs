@@ -113,7 +113,9 @@ impl Word {
             // or it had read an old value that equals the newest. So it must acquire the newest yet.
             loom::skip_branch();
             drop(newest);
-            return self.load_newest(order);
+            self.load_newest(order);
+            // In the first case loom itself is wrong about which value is the newest.
+            return self.newest.lock().value;
         } else if let Some(left) = STALE_LOADS_LEFT.get().checked_sub(1) {
             STALE_LOADS_LEFT.set(left);
         } else {
