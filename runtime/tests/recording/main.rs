@@ -12,6 +12,9 @@ mod gauges;
 mod instruments;
 mod items;
 mod memory;
+// QEMU does not pass a limit on memory to the host.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod memory_limits;
 mod names;
 mod pacing;
 mod rings;

@@ -10,6 +10,7 @@ use crossbeam_utils::CachePadded;
 use framewise_trace::format::{self, FrameIndex, Nanos, SiteId, ThreadId};
 
 use super::rows::{Row, Rows, Words};
+use super::zeroed::leaving_room;
 use crate::recorder::time::clock::{Clock, Ticks};
 use crate::sync::atomic::Ordering;
 
@@ -65,7 +66,7 @@ impl FrameTable {
     pub(crate) fn new(capacity: usize) -> Option<Self> {
         Some(Self {
             begun: CachePadded::default(),
-            rows: Rows::new(capacity)?,
+            rows: leaving_room(|| Rows::new(capacity))?,
             capacity: capacity as u64,
         })
     }

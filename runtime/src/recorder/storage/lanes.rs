@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use framewise_trace::format::{ThreadId, ThreadRole};
 
 use super::lane::{Handover, Lane};
+use super::zeroed::leaving_room;
 use crate::lock::Mutex;
 use crate::recorder::names::name::{Name, cut};
 use crate::recorder::time::clock::Ticks;
@@ -100,7 +101,7 @@ impl Lanes {
         let lane = self.reuse(name, role).or_else(|| {
             let last = self.nodes().last();
             let id = ThreadId(last.map_or(0, |last| last.lane.id.0 + 1));
-            let with_rings_of = |events| Lane::new(id, name, role, events, now);
+            let with_rings_of = |events| leaving_room(|| Lane::new(id, name, role, events, now));
             let lane = Arc::new(with_rings_of(self.ring_events).or_else(|| {
                 let small = SMALL_RING_EVENTS.min(self.ring_events);
                 let lane = with_rings_of(small);

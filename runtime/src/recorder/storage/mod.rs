@@ -10,3 +10,4 @@ pub(super) mod ring;
 pub(super) mod rows;
 pub(super) mod structure;
 pub(super) mod track;
+mod zeroed;

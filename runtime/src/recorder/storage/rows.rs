@@ -5,6 +5,7 @@
 
 use std::ptr::NonNull;
 
+use super::zeroed::Zeroed;
 use crate::sync::atomic::{AtomicPtr, AtomicU64, Ordering, fence};
 
 /// The words in a record.
@@ -15,7 +16,7 @@ pub(crate) type Words = [u64; 8];
 pub(crate) struct Rows {
     /// The part of `_words` that starts at a cache line, kept to spare each item the arithmetic.
     aligned: NonNull<[[AtomicU64; WORDS]]>,
-    _words: Vec<AtomicU64>,
+    _words: Zeroed,
 }
 
 // SAFETY: `aligned` only ever gives shared references to the atomics that `_words` owns.
@@ -26,18 +27,19 @@ unsafe impl Sync for Rows {}
 impl Rows {
     /// `None` if there is no memory for them.
     pub(crate) fn new(count: usize) -> Option<Self> {
-        let words = zeroed_words((count + 1) * WORDS)?;
+        let memory = Zeroed::new((count + 1).checked_mul(WORDS)?)?;
+        let words = memory.words();
         let first = words.as_ptr().addr().wrapping_neg() / size_of::<AtomicU64>() % WORDS;
         Some(Self {
             aligned: NonNull::from(&words[first..].as_chunks().0[..count]),
-            _words: words,
+            _words: memory,
         })
     }
 
     #[inline(always)]
     fn all(&self) -> &[[AtomicU64; WORDS]] {
-        // SAFETY: it points into the heap buffer of `_words`, which is never resized or borrowed
-        // mutably, and lives as long as `self`.
+        // SAFETY: it points into `_words`, which never moves, is never borrowed mutably, and lives
+        // as long as `self`.
         unsafe { self.aligned.as_ref() }
     }
 
@@ -109,18 +111,6 @@ fn prefetch<T>(_address: *const T) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
-}
-
-/// The OS backs a large allocation with memory only as it is written, provided that it is asked for
-/// as zeroes and with ordinary alignment. That is why the rows are aligned by hand.
-#[cfg(not(loom))]
-fn zeroed_words(count: usize) -> Option<Vec<AtomicU64>> {
-    bytemuck::allocation::try_zeroed_vec(count).ok()
-}
-
-#[cfg(loom)]
-fn zeroed_words(count: usize) -> Option<Vec<AtomicU64>> {
-    Some((0..count).map(|_| AtomicU64::new(0)).collect())
 }
 
 #[derive(Clone, Copy)]
