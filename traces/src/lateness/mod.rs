@@ -151,8 +151,20 @@ impl Judged<'_> {
         (self.slots[self.at].budget == DEFAULT_BUDGET
             && nearest.abs_diff(rhythm) < rhythm / 10
             && is_paced()
-            && self.keeps_to(nearest, 0.003, ENOUGH_TO_TELL))
+            && self.keeps_to(nearest, 0.003, ENOUGH_TO_TELL)
+            && self.stays_in_phase(nearest))
         .then_some(nearest)
+    }
+
+    /// Whether frames some way apart begin at the same point of a period. A display takes back
+    /// each delay, while a loop that merely sleeps for about as long wanders off.
+    fn stays_in_phase(&self, period: Nanos) -> bool {
+        const APART: usize = 8;
+        let turns = |slot: &Slot| slot.length as f64 / period as f64;
+        let turns: Vec<_> = self.around().map(turns).collect();
+        let agreement = |turns: &[f64]| (std::f64::consts::TAU * turns.iter().sum::<f64>()).cos();
+        let stretches = turns.windows(APART);
+        stretches.clone().map(agreement).sum::<f64>() > 0.5 * stretches.len() as f64
     }
 
     /// Whether the frame put the loop more than `tolerance` behind, and the next ones did not make

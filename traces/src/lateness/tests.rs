@@ -221,6 +221,16 @@ fn an_unpaced_loop_is_held_only_to_its_budget() {
 }
 
 #[test]
+fn a_loop_that_sleeps_for_about_a_refresh_is_not_taken_for_a_fast_display() {
+    let (mut game, mut random) = (Loop::default(), fastrand::Rng::with_seed(3));
+    for _ in 0..3000 {
+        let hiccup = if random.u8(..20) == 0 { 4.0 } else { 0.0 };
+        game.frame(0.7 + 2.0 * random.f64() + hiccup, 4.0, After);
+    }
+    assert_eq!(game.late(), NONE);
+}
+
+#[test]
 fn a_budget_that_the_engine_set_outranks_the_display() {
     let mut game = Loop::default();
     for frame in 0..100 {
