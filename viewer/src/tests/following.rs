@@ -79,6 +79,25 @@ fn a_growing_file_is_followed_to_its_end() {
 }
 
 #[test]
+fn rows_that_have_scrolled_out_of_the_followed_stretch_do_no_harm() {
+    let (mut driver, mut engine) = watching(true);
+    engine.run_until(FIRST + 6);
+    step_until(&mut driver, |driver| driver.frame() == Some(FIRST + 5));
+    // A minute later there are frames, but neither timers nor jobs.
+    for mut event in std::mem::take(&mut engine.unwritten) {
+        if let Event::Frame(frame) = &mut event {
+            frame.start += 60_000 * MS;
+            frame.end = frame.end.map(|end| end + 60_000 * MS);
+            engine.writer.write(&event).unwrap();
+        }
+    }
+    engine.writer.flush().unwrap();
+    step_until(&mut driver, |driver| driver.frame() > Some(FIRST + 100));
+    driver.harness.run_steps(2);
+    assert!(driver.document().trace().frames()[0].number > FIRST + 5);
+}
+
+#[test]
 #[cfg(unix)]
 fn it_pauses_when_asked_or_when_the_user_looks_at_something() {
     let (mut driver, mut engine) = watching(true);

@@ -1,5 +1,7 @@
 //! A lane for each thread, with its spans nested downwards.
 
+use std::collections::BTreeMap;
+
 use egui::{Align2, Rangef, Rect, StrokeKind, Ui, pos2, vec2};
 use framewise_trace::analysis::{Explanation, Lane, Trace};
 use framewise_trace::format::{Failure, Mark, MarkKind, ThreadId};
@@ -21,11 +23,12 @@ pub const ROW_HEIGHT: f32 = 17.0;
 #[derive(Default)]
 pub struct Depths {
     jumps: u64,
-    lanes: Vec<[usize; 2]>,
+    /// By thread, since another stretch of the same run may have other lanes.
+    lanes: BTreeMap<ThreadId, [usize; 2]>,
 }
 
 impl Depths {
-    pub fn since(&mut self, jumps: u64) -> &mut Vec<[usize; 2]> {
+    pub fn since(&mut self, jumps: u64) -> &mut BTreeMap<ThreadId, [usize; 2]> {
         if std::mem::replace(&mut self.jumps, jumps) != jumps {
             self.lanes.clear();
         }
@@ -40,18 +43,18 @@ pub struct Timeline<'a> {
     pub show_path: bool,
     pub selected: Option<SpanRef>,
     pub reveal: Option<ThreadId>,
-    pub depths: &'a mut Vec<[usize; 2]>,
+    pub depths: &'a mut BTreeMap<ThreadId, [usize; 2]>,
 }
 
 impl Timeline<'_> {
     pub fn ui(&mut self, ui: &mut Ui, tracks: &mut Tracks) {
         let trace = &self.data.recording.trace;
-        self.depths.resize(trace.lanes().len(), [0, 0]);
         let mut places = Places::new(trace, tracks.axis);
         let recording = &self.data.recording;
         let mut labels = Vec::new();
         for lane in recording.lanes() {
-            let shown_before = self.depths[lane.position()] != [0, 0];
+            let shown_before =
+                (self.depths.get(&lane.thread())).is_some_and(|rows| *rows != [0, 0]);
             if !shown_before && recording.is_unused_stand_in(lane, tracks.axis.range()) {
                 continue;
             }
@@ -109,10 +112,11 @@ impl Timeline<'_> {
 
     fn rows_needed(&mut self, lane: Lane, tracks: &Tracks) -> [usize; 2] {
         let (rows, view) = (&self.data.spans.lanes[lane.position()], tracks.axis.range());
-        let depths = &mut self.depths[lane.position()];
+        let depths = self.depths.entry(lane.thread()).or_default();
         for (depth, rows) in depths.iter_mut().zip([&rows.timers, &rows.entries]) {
-            *depth += rows[*depth..]
+            *depth += rows
                 .iter()
+                .skip(*depth)
                 .take_while(|row| row.touches(lane, &view))
                 .count();
         }
