@@ -110,6 +110,8 @@ pub(super) fn needs_own_mail(cx: Cx<'_>, target: Target) -> bool {
     all.watch(|state| state.has(Flags::FUTURE));
     handshake();
     rouse_owners(cx, &all);
+    // The workers that should run those may all be waiting for the mail that this passes over.
+    all.strand();
     let is_own = |(key, _): (Key, State)| cx.owns_mail(key.index());
     all.unfinished().filter(is_ready_mail).any(is_own) || all.discover(Follow::Waits)
 }

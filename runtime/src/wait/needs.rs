@@ -4,9 +4,12 @@ use crate::context::{Cx, SearchLists};
 use crate::dispatch::{self, Item};
 use crate::jobs::group::Scheduling;
 use crate::jobs::key::Key;
+use crate::jobs::route::Route;
 use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::pool::background::BackgroundAwaited;
 use crate::pool::obligations::Target;
+use crate::pool::sleepers::Interest;
+use crate::sync::handshake;
 
 /// Which of a running job's obligations a search follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -295,6 +298,21 @@ impl<'a> Needs<'a> {
             .filter(|(_, state)| state.is(Phase::Unset))
         {
             cx.core.slots.get(key.index()).watch(key, cx.local.index);
+        }
+    }
+
+    /// Marks the ready jobs that this thread may not run, and tells the workers that are waiting.
+    pub(super) fn strand(&self) {
+        let cx = self.cx;
+        let strand = |&(key, state): &(Key, State)| {
+            state.is(Phase::Ready)
+                && !cx.may_run(state)
+                && state.route() != Route::Mail
+                && cx.core.slots.get(key.index()).strand(key)
+        };
+        if self.unfinished().filter(strand).count() > 0 {
+            handshake();
+            cx.core.pool.rouse_all(Interest::Stranded);
         }
     }
 

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use framewise_trace::format::WaitCall;
 
 use super::cycles::break_cycle;
-use super::mail::{run_mail, run_needed_mail};
+use super::mail::{is_ready_mail, run_mail, run_needed_mail};
 use super::needs::{Follow, Needs};
 use super::rescue::Rescue;
 use super::sleep::sleep_published;
@@ -157,13 +157,16 @@ impl<'a> Waiter<'a> {
         // Looked for before this wait is published, so that no other waiter is failed by a cycle
         // that this one is about to break.
         let all = Needs::all_of(cx, self.target);
-        let needs_a_signal = all.unfinished().any(|(_, state)| state.is(Phase::Unset));
+        // Nobody knows what the setter of a signal, or the owner of mail, is waiting for.
+        let needs_the_unknown = all.unfinished().any(|job @ (key, state)| {
+            state.is(Phase::Unset) || (is_ready_mail(&job) && !cx.owns_mail(key.index()))
+        });
         let is_stuck = all.is_stuck;
         drop(all);
         if is_stuck && break_cycle(self)? {
             return Ok(());
         }
-        self.absence = match needs_a_signal || self.is_too_deep {
+        self.absence = match needs_the_unknown || self.is_too_deep {
             true => Absence::OpenEnded,
             false => Absence::Bounded,
         };

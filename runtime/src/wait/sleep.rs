@@ -9,7 +9,7 @@ use super::park::park;
 use super::selective::Waiter;
 use crate::context::{Cx, with_current};
 use crate::jobs::key::Key;
-use crate::jobs::route::{Route, Runner};
+use crate::jobs::route::Runner;
 use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::pool::continuers::Line;
 use crate::pool::obligations::Target;
@@ -19,7 +19,7 @@ use crate::pool::sleepers::{Interest, Interests};
 use crate::sync::handshake;
 use crate::{dispatch, graph};
 
-/// How long a waiter that needs a signal keeps its seat from work that it does not yield to.
+/// How long a waiter that needs a signal or mail keeps its seat from work that it does not yield to.
 const KEEPS_SEAT_FOR: Duration = Duration::from_millis(250);
 
 /// What a sleeping waiter does about a seat.
@@ -219,15 +219,6 @@ fn share_out_stranded(cx: Cx<'_>, all: &Needs<'_>, target: Target) -> Option<Key
         return find(all)
             .or_else(|| needs_mail().then(|| find(&needs_through_owners(cx, target)))?);
     }
-    let ready = all.unfinished().filter(|(_, state)| state.is(Phase::Ready));
-    let strand = |&(key, state): &(Key, State)| {
-        !cx.may_run(state)
-            && state.route() != Route::Mail
-            && cx.core.slots.get(key.index()).strand(key)
-    };
-    if ready.filter(strand).count() > 0 {
-        handshake();
-        cx.core.pool.rouse_all(Interest::Stranded);
-    }
+    all.strand();
     None
 }

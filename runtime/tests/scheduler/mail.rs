@@ -419,3 +419,29 @@ fn w2_a_worker_that_waits_for_mail_runs_what_keeps_the_owner_from_it() {
     });
     jobs.complete(on_worker).unwrap();
 }
+
+/// The owner waits outside any job, and has no need of the background mail.
+#[test]
+fn w3_a_worker_that_waits_for_mail_lets_the_work_run_that_its_owner_waits_for() {
+    for waits_unseen in [false, true] {
+        let _watchdog = watchdog(|| "the worker and the owner wait for each other".into());
+        let jobs = keep_reports(builder(1).max_threads(1)).0.build().unwrap();
+        let (main, inner, has_sent) = (jobs.mailbox("main"), jobs.spawner(), Gate::new());
+        let (address, gate) = (main.address(), has_sent.clone());
+        let on_worker = jobs.job("on the worker").may_block().spawn(move || {
+            let mail = inner.job("mail").priority(Background).on(&address);
+            let mail = mail.spawn(|| ());
+            gate.meet(2);
+            inner.complete(mail).unwrap();
+        });
+        has_sent.meet(2);
+        let (loaded, when_loaded) = mpsc::channel();
+        let load = jobs.job("load").priority(Background).may_block();
+        let load = load.spawn(move || loaded.send(()).unwrap());
+        match waits_unseen {
+            true => when_loaded.recv().unwrap(),
+            false => jobs.complete(load).unwrap(),
+        }
+        jobs.complete(on_worker).unwrap();
+    }
+}

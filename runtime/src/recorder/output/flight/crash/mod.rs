@@ -26,6 +26,14 @@ use crate::recorder::output::savers;
 use fault::Fault;
 use kit::Kit;
 
+/// crash-handler calls this of the C runtime's to end the process, and MinGW's runtime lacks it.
+#[cfg(all(windows, target_env = "gnu"))]
+// SAFETY: where a runtime does have it, it too never returns, and callers ignore no result.
+#[unsafe(no_mangle)]
+extern "C" fn _invoke_watson() -> ! {
+    process::abort()
+}
+
 const TICK: Duration = Duration::from_millis(1);
 /// How long a crash waits for its files.
 const TICKS_FOR_SAVING: u32 = 10_000;
