@@ -34,6 +34,8 @@ pub(crate) struct Waiter<'a> {
     pub(super) absence: Absence,
     /// Whether it has slept on its seat for so long that any work may have it.
     pub(super) is_impatient: Cell<bool>,
+    /// Whether any work may have its seat, because the owner of its mail is waiting for a worker.
+    pub(super) makes_way_for_owner: Cell<bool>,
     pub(super) rescue: Rescue,
 }
 
@@ -47,6 +49,7 @@ pub(super) fn wait_selectively(cx: Cx<'_>, target: Target, call: WaitCall) -> Re
         is_too_deep: false,
         absence: Absence::Bounded,
         is_impatient: Cell::new(false),
+        makes_way_for_owner: Cell::new(false),
         rescue: Rescue::default(),
     };
     // A `join` or a loop is the caller's own recursion, and would gain nothing by it.

@@ -7,7 +7,7 @@ use super::mail::{is_ready_mail, needs_own_mail, needs_through_owners, rouse_own
 use super::needs::{Follow, Needs, watch_end};
 use super::park::park;
 use super::selective::Waiter;
-use crate::context::{Cx, with_current};
+use crate::context::with_current;
 use crate::jobs::key::Key;
 use crate::jobs::route::Runner;
 use crate::jobs::state::{Flags, Phase, State, Tier};
@@ -59,7 +59,10 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
         .and(Interest::HelperSeat, wants_seat)
         .and(
             Interest::Stranded,
-            cx.local.seat_kind == SeatKind::Worker && !waiter.is_too_deep,
+            // It and the owner would otherwise rouse each other without end.
+            cx.local.seat_kind == SeatKind::Worker
+                && !waiter.is_too_deep
+                && !(waiter.makes_way_for_owner.get() && waiter.absence == Absence::OpenEnded),
         )
         .and(Interest::InJob, seating != Seating::Optional)
         .and(
@@ -78,7 +81,7 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
 
     // Look once more for each reason, as it may have come about just before the announcement.
     let all = Needs::all_of(cx, waiter.target);
-    let stranded = share_out_stranded(cx, &all, waiter.target).filter(|_| !waiter.is_too_deep);
+    let stranded = share_out_stranded(waiter, &all).filter(|_| !waiter.is_too_deep);
     let breaks_cycle = all.is_stuck && can_break_cycle && is_in_cycle(waiter, needs);
     if all.is_stuck && !breaks_cycle {
         // This wait has closed a cycle that only another waiter can break.
@@ -191,8 +194,8 @@ fn steps_aside(waiter: &Waiter<'_>, line: Line) -> bool {
 /// running elsewhere and will soon be done, and a new job could keep the seat far longer. Either
 /// yields to anything if that may be what it is waiting for.
 fn yields_to(waiter: &Waiter<'_>, tier: Tier, line: Line) -> bool {
-    let may_need_it =
-        waiter.is_too_deep || (waiter.is_impatient.get() && waiter.absence == Absence::OpenEnded);
+    let is_willing = waiter.is_impatient.get() || waiter.makes_way_for_owner.get();
+    let may_need_it = waiter.is_too_deep || (is_willing && waiter.absence == Absence::OpenEnded);
     match (line, tier) {
         (Line::Helper, _) | (Line::Idle, Tier::Frame) => false,
         (Line::Frame, Tier::Background) => may_need_it,
@@ -208,16 +211,21 @@ fn own_is_ready(waiter: &Waiter<'_>) -> bool {
 
 /// A job that an outside or idle thread needs but may not run must be run by a worker, and all of
 /// those may be waiting for that very thread. So such a thread marks the job as stranded, and a
-/// waiting worker that finds one among `all` that it needs returns it, to run it. That includes
-/// what keeps an owner from the mail that the worker needs.
-fn share_out_stranded(cx: Cx<'_>, all: &Needs<'_>, target: Target) -> Option<Key> {
+/// waiting worker that finds one among `all` that it needs returns it, to run it.
+///
+/// One that only keeps an owner from mail that the worker needs may come to wait for the worker's own
+/// job, and so must not run on top of that. The worker gives up its seat for it instead.
+fn share_out_stranded(waiter: &Waiter<'_>, all: &Needs<'_>) -> Option<Key> {
+    let cx = waiter.cx;
     if cx.local.seat_kind == SeatKind::Worker {
         let is_stranded =
             |(_, state): &(Key, State)| state.is(Phase::Ready) && state.has(Flags::STRANDED);
         let find = |needs: &Needs<'_>| needs.unfinished().find(is_stranded).map(|(key, _)| key);
-        let needs_mail = || all.unfinished().any(|job| is_ready_mail(&job));
-        return find(all)
-            .or_else(|| needs_mail().then(|| find(&needs_through_owners(cx, target)))?);
+        let needs_mail = all.unfinished().any(|job| is_ready_mail(&job));
+        if needs_mail && find(&needs_through_owners(cx, waiter.target)).is_some() {
+            waiter.makes_way_for_owner.set(true);
+        }
+        return find(all);
     }
     all.strand();
     None

@@ -399,9 +399,9 @@ fn the_trace_says_whose_mail_a_job_was() {
 
 /// The worker keeps its seat from background work, and the owner passes over mail inside a job.
 #[test]
-fn w2_a_worker_that_waits_for_mail_runs_what_keeps_the_owner_from_it() {
+fn w3_a_worker_that_waits_for_mail_makes_way_for_what_keeps_the_owner_from_it() {
     let _watchdog = watchdog(|| "the worker and the owner wait for each other".into());
-    let jobs = builder(1).max_threads(1).build().unwrap();
+    let jobs = keep_reports(builder(1).max_threads(1)).0.build().unwrap();
     let (main, inner, both_inside) = (jobs.mailbox("main"), jobs.spawner(), Gate::new());
     let (address, gate) = (main.address(), both_inside.clone());
     let on_worker = jobs.job("on the worker").may_block().spawn(move || {
@@ -414,10 +414,12 @@ fn w2_a_worker_that_waits_for_mail_runs_what_keeps_the_owner_from_it() {
         s.job("on the owner").on(&main.address()).spawn(|| {
             both_inside.meet(2);
             let load = jobs.job("load").priority(Priority::Background).may_block();
-            jobs.complete(load.spawn(|| ())).unwrap();
+            // On top of the worker's job, this wait could never end.
+            let inner = jobs.spawner();
+            let load = load.spawn_task(move || inner.complete(on_worker));
+            assert_eq!(load.complete(), Ok(Ok(())));
         });
     });
-    jobs.complete(on_worker).unwrap();
 }
 
 /// The owner waits outside any job, and has no need of the background mail.

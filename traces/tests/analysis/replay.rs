@@ -170,6 +170,19 @@ fn the_wait_for_vsync_takes_up_what_is_saved_and_doubles_what_is_missed() {
 }
 
 #[test]
+fn vsync_is_known_through_the_jitter_of_a_crowded_machine() {
+    let mut s = Script::new();
+    for length in [9000, 10_000, 11_000].repeat(7) {
+        let job = s.root("physics", 0..6000);
+        s.wait(MAIN, 0..6000, Some(job));
+        s.external(MAIN, "present", 6000..length);
+        s.end_frame(length);
+        s.origin -= PERIOD - length * BUDGET / 10_000;
+    }
+    assert_eq!(millis(&s.unsampled(), with(1).scale("physics", 0.5)), 10.0);
+}
+
+#[test]
 fn a_fence_that_hardly_waits_is_no_vsync_though_it_comes_as_steadily() {
     let mut s = Script::new();
     for _ in 0..10 {

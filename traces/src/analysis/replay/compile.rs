@@ -239,6 +239,7 @@ impl<'g, 't> Writer<'g, 't> {
 
 /// The waits that keep a thread to the frame rate, latest first.
 fn paces(gathered: &Gathered<'_>, lane: Lane<'_>) -> Vec<(Range<Nanos>, Pace)> {
+    const ON_THE_BEAT: u64 = 500;
     let (trace, time) = (gathered.trace, &gathered.time);
     let period_at = |wait: &TimerSpan| trace.frame_at(wait.start).map_or(1, |f| f.period.max(1));
     // The frames around show whether a wait keeps to the beat, and when the last one ended.
@@ -248,15 +249,24 @@ fn paces(gathered: &Gathered<'_>, lane: Lane<'_>) -> Vec<(Range<Nanos>, Pace)> {
         by_site.entry(wait.site).or_default().push(wait);
     }
     let keeps_the_beat = |waits: &Vec<&TimerSpan>| {
-        let drift = waits.array_windows().map(|[later, earlier]| {
+        // In thousandths of a period, with `ON_THE_BEAT` for a gap of whole periods.
+        let phases = waits.array_windows().map(|[later, earlier]| {
             let (gap, period) = (later.end.saturating_sub(earlier.end), period_at(later));
-            let beats = (gap + period / 2) / period;
-            scale(gap.abs_diff(beats.max(1) * period), 1000, period)
+            let beats = ((gap + period / 2) / period).max(1);
+            scale(
+                (gap + period / 2).saturating_sub(beats * period),
+                1000,
+                period,
+            )
         });
+        // Jitter goes both ways, so it may be far larger than a steady drift.
+        let drift = median(phases.clone()).map(|phase| phase.abs_diff(ON_THE_BEAT));
+        let jitter = median(phases.map(|phase| phase.abs_diff(ON_THE_BEAT)));
         // One that hardly waits only keeps the beat of something else.
         let lengths = waits.iter().map(|wait| wait.end - wait.start);
         let has_slack = median(lengths) >= Some(period_at(waits[0]) / 20);
-        waits[0].pacing || has_slack && median(drift).is_some_and(|thousandths| thousandths <= 30)
+        waits[0].pacing
+            || has_slack && drift.is_some_and(|drift| drift <= 30) && jitter <= Some(150)
     };
     let mut paces = Vec::new();
     for waits in by_site.into_values().filter(keeps_the_beat) {
