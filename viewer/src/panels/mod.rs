@@ -95,7 +95,8 @@ pub fn tables(
     ui.add_space(3.0);
     let filter = &mut memory.logs;
     filter.update(&document.data.recording.trace, document.focus.frame);
-    ui.horizontal(|ui| {
+    // A row that overflowed would widen the table under it too.
+    ui.horizontal_wrapped(|ui| {
         let logs = format!("Logs ({})", filter.len());
         for (tab, title) in [
             (Tab::Worst, "Worst frames"),

@@ -1,6 +1,7 @@
 //! A job's runs, and the statistics of some frames.
 
 use egui::{Key, PointerButton, pos2};
+use egui_kittest::kittest::Queryable;
 use framewise_trace::format::Event;
 
 use super::driver::{Driver, triangles};
@@ -88,4 +89,16 @@ fn two_ranges_are_compared_in_words_and_as_distributions() {
         bars.next().unwrap().1.left() - plot.left()
     };
     assert!(left_of(DARK.link) > 2.0 * left_of(DARK.weak.gamma_multiply(0.5)));
+}
+
+#[test]
+fn a_small_window_holds_the_tables_beside_a_selected_range() {
+    let mut driver = Driver::new();
+    select_frames(&mut driver, 1020, 1100);
+    driver.harness.set_size(egui::vec2(1024.0, 640.0));
+    driver.press(Key::Num3);
+    driver.click_containing("physics Normal");
+    driver.press(Key::Num4);
+    let why = driver.harness.get_by_label_contains("Why frame").rect();
+    assert!(driver.rect("Run times").right() <= why.left());
 }

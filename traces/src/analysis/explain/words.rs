@@ -21,9 +21,23 @@ impl fmt::Display for Time {
 /// As in `"flocking" (src/boids.rs:41)`.
 pub(super) fn named(trace: &Trace, site: SiteId) -> String {
     match trace.site(site).filter(|site| !site.file.is_empty()) {
-        Some(site) => format!("\"{}\" ({}:{})", site.name, site.file, site.line),
+        Some(site) => format!(
+            "\"{}\" ({}:{})",
+            site.name,
+            short_path(&site.file),
+            site.line
+        ),
         None => format!("\"{}\"", trace.name(site)),
     }
+}
+
+/// A downloaded crate's file, from the crate's folder on. Any other path stays whole.
+pub(super) fn short_path(file: &str) -> &str {
+    let in_registry = [r"/registry/src/", r"\registry\src\"]
+        .into_iter()
+        .find_map(|folder| file.split_once(folder));
+    let in_index = in_registry.and_then(|(_, rest)| rest.split_once(['/', '\\']));
+    in_index.map_or(file, |(_, rest)| rest)
 }
 
 pub(super) fn thread(trace: &Trace, thread: ThreadId) -> String {
@@ -322,4 +336,17 @@ pub(super) fn remedy(trace: &Trace, frame: &FrameInfo, kind: CauseKind, charge: 
         _ => "",
     };
     text.to_owned()
+}
+
+#[test]
+fn only_a_downloaded_crates_path_is_shortened() {
+    let paths = [
+        "/home/a/.cargo/registry/src/index/png-1/src/lib.rs",
+        r"C:\cargo\registry\src\index\png-1\lib.rs",
+        "src/game.rs",
+    ];
+    assert_eq!(
+        paths.map(short_path),
+        ["png-1/src/lib.rs", r"png-1\lib.rs", "src/game.rs"]
+    );
 }
