@@ -46,6 +46,6 @@ static BOOL WINAPI query_thread_cycle_time(HANDLE thread, PULONG64 cycles) {
 }
 
 /* The linker takes this in place of the import from kernel32, which always fails. */
-void *__imp_QueryThreadCycleTime = query_thread_cycle_time;
+void *__wrap___imp_QueryThreadCycleTime = query_thread_cycle_time;
 
 #endif

@@ -26,7 +26,7 @@ use crate::{BuildError, RecorderReport};
 /// How many threads there may be beyond `max_threads`, unless the user says.
 pub(crate) const EMERGENCY_THREADS: usize = 4096;
 /// How long work stands behind the cap first, if every thread is in an open-ended wait.
-const SHORT_PATIENCE: Duration = Duration::from_millis(250);
+pub(crate) const SHORT_PATIENCE: Duration = Duration::from_millis(250);
 /// The same, if a job is blocked or running, and so will most likely free a thread by itself.
 pub(crate) const LONG_PATIENCE: Duration = Duration::from_secs(1);
 /// The same, before waits are failed.

@@ -3,6 +3,7 @@
 //! it long after its target has finished.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use framewise_trace::format::WaitCall;
 
@@ -32,8 +33,8 @@ pub(crate) struct Waiter<'a> {
     pub(super) is_too_deep: bool,
     /// What it was waiting for when it last looked.
     pub(super) absence: Absence,
-    /// Whether it has slept on its seat for so long that any work may have it.
-    pub(super) is_impatient: Cell<bool>,
+    /// The longest that it has slept on its seat.
+    pub(super) kept_seat_for: Cell<Duration>,
     /// Whether any work may have its seat, because the owner of its mail is waiting for a worker.
     pub(super) makes_way_for_owner: Cell<bool>,
     pub(super) rescue: Rescue,
@@ -48,7 +49,7 @@ pub(super) fn wait_selectively(cx: Cx<'_>, target: Target, call: WaitCall) -> Re
         background_awaited: None,
         is_too_deep: false,
         absence: Absence::Bounded,
-        is_impatient: Cell::new(false),
+        kept_seat_for: Cell::default(),
         makes_way_for_owner: Cell::new(false),
         rescue: Rescue::default(),
     };

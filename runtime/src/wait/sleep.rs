@@ -13,14 +13,20 @@ use crate::jobs::route::Runner;
 use crate::jobs::state::{Flags, Phase, State, Tier};
 use crate::pool::continuers::Line;
 use crate::pool::obligations::Target;
-use crate::pool::overseer::Absence;
+use crate::pool::overseer::{Absence, LONG_PATIENCE, SHORT_PATIENCE};
 use crate::pool::seat::SeatKind;
 use crate::pool::sleepers::{Interest, Interests};
 use crate::sync::handshake;
 use crate::{dispatch, graph};
 
-/// How long a waiter that needs a signal or mail keeps its seat from work that it does not yield to.
-const KEEPS_SEAT_FOR: Duration = Duration::from_millis(250);
+/// How long a waiter keeps its seat from work that it does not yield to. No wait keeps it for good:
+/// a job that it needs may be waiting for that work unseen, in `blocking` or in another scheduler.
+fn patience(absence: Absence) -> Duration {
+    match absence {
+        Absence::OpenEnded => SHORT_PATIENCE,
+        Absence::Bounded => LONG_PATIENCE,
+    }
+}
 
 /// What a sleeping waiter does about a seat.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +68,7 @@ pub(super) fn sleep_published(waiter: &Waiter<'_>, needs: &mut Needs<'_>) -> Opt
             // It and the owner would otherwise rouse each other without end.
             cx.local.seat_kind == SeatKind::Worker
                 && !waiter.is_too_deep
-                && !(waiter.makes_way_for_owner.get() && waiter.absence == Absence::OpenEnded),
+                && !is_in_owners_way(waiter),
         )
         .and(Interest::InJob, seating != Seating::Optional)
         .and(
@@ -126,11 +132,14 @@ fn park_in(waiter: &Waiter<'_>, seating: Seating) {
         Seating::Kept(line)
             if line != Line::Helper && !yields_to(waiter, Tier::Background, line) =>
         {
+            // It looks again after the shorter time, since it may have come to need a signal.
+            let limit = match waiter.kept_seat_for.get() < SHORT_PATIENCE {
+                true => SHORT_PATIENCE,
+                false => LONG_PATIENCE,
+            };
             let mut loses_patience = |slept| {
-                waiter
-                    .is_impatient
-                    .update(|is| is || slept >= KEEPS_SEAT_FOR);
-                slept >= KEEPS_SEAT_FOR
+                waiter.kept_seat_for.update(|longest| longest.max(slept));
+                slept >= limit
             };
             park(cx, target, Some(&mut loses_patience));
         }
@@ -194,13 +203,18 @@ fn steps_aside(waiter: &Waiter<'_>, line: Line) -> bool {
 /// running elsewhere and will soon be done, and a new job could keep the seat far longer. Either
 /// yields to anything if that may be what it is waiting for.
 fn yields_to(waiter: &Waiter<'_>, tier: Tier, line: Line) -> bool {
-    let is_willing = waiter.is_impatient.get() || waiter.makes_way_for_owner.get();
-    let may_need_it = waiter.is_too_deep || (is_willing && waiter.absence == Absence::OpenEnded);
+    let may_need_it = waiter.is_too_deep
+        || waiter.kept_seat_for.get() >= patience(waiter.absence)
+        || is_in_owners_way(waiter);
     match (line, tier) {
         (Line::Helper, _) | (Line::Idle, Tier::Frame) => false,
         (Line::Frame, Tier::Background) => may_need_it,
         _ => may_need_it || !waiter.is_fork(),
     }
+}
+
+fn is_in_owners_way(waiter: &Waiter<'_>) -> bool {
+    waiter.makes_way_for_owner.get() && waiter.absence == Absence::OpenEnded
 }
 
 /// Whether the waiter's own loop has a batch left, which it may run with no seat.

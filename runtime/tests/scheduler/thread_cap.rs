@@ -130,3 +130,21 @@ fn w3_a_frame_job_gives_its_seat_to_the_background_job_that_would_set_its_signal
         assert_eq!(waiter.complete(), Ok(Ok(())));
     });
 }
+
+#[test]
+fn w3_no_waiter_keeps_the_only_seat_from_the_job_that_would_feed_a_blocked_one() {
+    with_workers([1], |workers| {
+        let (jobs, (feed, fed)) = (builder(workers).build().unwrap(), mpsc::channel());
+        let (is_reading, when_reading) = mpsc::channel();
+        let read = move || blocking(|| (is_reading.send(()).unwrap(), fed.recv().unwrap()));
+        let reader = jobs.job("reader").spawn(move || _ = read());
+        when_reading.recv().unwrap();
+        let waiter = jobs.job("waiter").spawn(move || {
+            let jobs = current().unwrap();
+            let feeder = jobs.job("feeder").priority(Background);
+            feeder.spawn(move || feed.send(()).unwrap());
+            jobs.complete(reader).unwrap();
+        });
+        jobs.wait(waiter).unwrap();
+    });
+}
