@@ -6,6 +6,7 @@ build=$(realpath -m "${CARGO_TARGET_DIR:-target}/$name")
 options=(--locked --target "$target" --target-dir "$build")
 # Set if Rust has no standard library for the target, which is then built from this source.
 library=
+skipped=()
 
 lacks() {
     echo "$name: $1 is missing: $2" >&2
@@ -27,7 +28,7 @@ run_tests() {
     fi
     cargo test "${options[@]}" --no-fail-fast --tests --no-default-features \
         -p framewise -p framewise-trace -p framewise-demo -p framewise-tests \
-        --features framewise/futures,framewise/crashes,framewise-trace/cli
+        --features framewise/futures,framewise/crashes,framewise-trace/cli -- "${skipped[@]}"
 
     echo "== A trace recorded there, read here"
     local trace=$build/demo.fwtrace

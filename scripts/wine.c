@@ -39,13 +39,11 @@ __attribute__((constructor)) static void calibrate(void) {
     counts_per_nano = (count[1] - count[0]) / (nanos[1] - nanos[0]);
 }
 
-/* The calling thread's time on a core, in counts of the time-stamp counter, as Windows gives it. */
-static BOOL WINAPI query_thread_cycle_time(HANDLE thread, PULONG64 cycles) {
+/* The calling thread's time on a core, in counts of the time-stamp counter, as Windows gives it.
+   The linker takes this in place of kernel32's, which always fails. */
+BOOL WINAPI __wrap_QueryThreadCycleTime(HANDLE thread, PULONG64 cycles) {
     *cycles = linux_nanos(THREAD_CPU_TIME) * counts_per_nano;
     return thread == GetCurrentThread();
 }
-
-/* The linker takes this in place of the import from kernel32, which always fails. */
-void *__wrap___imp_QueryThreadCycleTime = query_thread_cycle_time;
 
 #endif

@@ -6,7 +6,9 @@ use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 use std::{env, panic};
 
-use framewise::{Builder, FlightRecorder, Level, RecorderReport, Scheduler, Spawner};
+use framewise::{Builder, FlightRecorder, Scheduler, Spawner};
+#[cfg(unix)]
+use framewise::{Level, RecorderReport};
 use tempfile::TempDir;
 
 use crate::support::*;

@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 use std::{fs, io};
 
-use framewise::{Level, RecorderReport};
+#[cfg(unix)]
+use framewise::Level;
+use framewise::RecorderReport;
 use framewise_trace::format::{Event, Reader};
 
 use crate::support::*;

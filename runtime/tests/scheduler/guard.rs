@@ -193,7 +193,9 @@ fn g4_idle_workers_get_the_background_tier_and_run_no_frame_item() {
 }
 
 fn scheduling_policy() -> Option<String> {
-    let stat = std::fs::read_to_string("/proc/thread-self/stat").ok()?;
+    let stat = std::fs::read_to_string("/proc/thread-self/stat").ok();
+    // Wine shows Linux's files too.
+    let stat = stat.filter(|_| cfg!(target_os = "linux"))?;
     Some(stat.rsplit_once(") ")?.1.split(' ').nth(38)?.to_owned())
 }
 
