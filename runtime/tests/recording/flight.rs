@@ -82,9 +82,11 @@ fn saves_are_rate_limited_and_skip_phases() {
         let folder = tempfile::tempdir().unwrap();
         let flight = flight(folder.path()).skip_phase("loading");
         let (jobs, _) = start(0, flight.min_interval(interval));
-        late_frame(&jobs, 900, "loading");
-        late_frame(&jobs, 901, "playing");
-        late_frame(&jobs, 902, "playing");
+        for (number, phase) in [(900, "loading"), (901, "playing"), (902, "playing")] {
+            late_frame(&jobs, number, phase);
+            // A long time before the next would be news of its own.
+            jobs.pause_frames();
+        }
         drop(jobs);
         let names = file_names(folder.path());
         assert_eq!(names.len(), expected.len(), "{names:?}");

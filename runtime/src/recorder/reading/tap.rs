@@ -161,6 +161,8 @@ impl<'a> Tap<'a> {
                 ),
             }));
         }
+        // One that was being written when this began to read could not be told from a later one.
+        frames.retain(|frame| frame.start >= self.since);
         frames
     }
 
