@@ -166,6 +166,10 @@ impl<'a> Needs<'a> {
             self.add_awaited(futures);
             futures = self.lists.futures.len();
             let known = self.lists.seen.len();
+            // A signal has no obligations, so a crowd that waits for one need not read each other's.
+            if !self.is_stuck && self.unfinished().all(|(_, state)| state.is(Phase::Unset)) {
+                return known > before;
+            }
             for thread in cx
                 .core
                 .pool

@@ -18,7 +18,7 @@ use super::name::{Name, cut};
 pub(crate) const SITE_LIMIT: usize = 1 << 16;
 /// Names made at run time get no site past this, which leaves the rest to literals.
 const INTERNED_LIMIT: usize = SITE_LIMIT / 4 * 3;
-const BUCKET_BITS: u32 = 12;
+const BUCKET_BITS: u32 = 14;
 const MAX_PATH_BYTES: usize = 1024;
 
 /// The table of the recorders that this copy of Framewise makes. A plugin's copy uses its host's.

@@ -1,7 +1,8 @@
 //! What one thread records, as its readers see it. Reading takes no lock.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use arrayvec::ArrayVec;
 use framewise_trace::format::{self, ThreadId, ThreadRole};
@@ -44,7 +45,12 @@ pub(crate) struct Lane {
     is_shared: AtomicBool,
     /// Present while no thread owns the lane.
     pub(super) handover: Mutex<Option<Handover>>,
+    unused: Arc<UnusedLanes>,
 }
+
+/// How many of a recorder's lanes have no owner, which spares a new thread the search for one.
+/// Relaxed: `handover` orders the lane itself, and a stale count only adds a lane.
+pub(super) type UnusedLanes = AtomicUsize;
 
 /// What a thread that exits leaves to the next owner of its lane, so that nothing runs backwards.
 #[derive(Clone, Copy, Default)]
@@ -61,6 +67,7 @@ impl Lane {
         role: ThreadRole,
         ring_events: usize,
         created: Ticks,
+        unused: &Arc<UnusedLanes>,
     ) -> Option<Self> {
         let ring = |track: Track| Ring::new(track.capacity(ring_events));
         let rings: Option<ArrayVec<_, _>> = Track::ALL.into_iter().map(ring).collect();
@@ -79,6 +86,7 @@ impl Lane {
             },
             is_shared: AtomicBool::new(false),
             handover: Mutex::default(),
+            unused: unused.clone(),
         })
     }
 
@@ -130,6 +138,7 @@ impl Lane {
     }
 
     pub(crate) fn release(&self, handover: Handover) {
+        self.unused.fetch_add(1, Relaxed);
         *self.handover.lock() = Some(handover);
     }
 }

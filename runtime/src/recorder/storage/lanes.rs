@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use framewise_trace::format::{ThreadId, ThreadRole};
 
-use super::lane::{Handover, Lane};
+use super::lane::{Handover, Lane, UnusedLanes};
 use super::zeroed::leaving_room;
 use crate::lock::Mutex;
 use crate::recorder::names::name::{Name, cut};
@@ -18,14 +18,15 @@ const SMALL_RING_EVENTS: usize = 128;
 
 pub(crate) struct Lanes {
     first: Link,
-    /// Held while a lane is chosen or added. Readers never take it.
-    choosing: Mutex<()>,
+    /// The last node. Held while a lane is chosen or added, and never by readers.
+    choosing: Mutex<Option<Arc<Node>>>,
+    unused: Arc<UnusedLanes>,
     ring_events: usize,
     /// How many frames had begun when the rings were last given memory. Relaxed: it is a hint.
     backed_in: AtomicU64,
 }
 
-type Link = OnceLock<Box<Node>>;
+type Link = OnceLock<Arc<Node>>;
 
 struct Node {
     lane: Arc<Lane>,
@@ -44,13 +45,14 @@ impl Lanes {
         Self {
             first: Link::new(),
             choosing: Mutex::default(),
+            unused: Arc::default(),
             ring_events,
             backed_in: AtomicU64::new(0),
         }
     }
 
     fn nodes(&self) -> impl Iterator<Item = &Node> {
-        std::iter::successors(self.first.get(), |node| node.next.get()).map(Box::as_ref)
+        std::iter::successors(self.first.get(), |node| node.next.get()).map(Arc::as_ref)
     }
 
     /// In the order of their ids. It takes no lock and allocates nothing.
@@ -96,22 +98,24 @@ impl Lanes {
         let thread = std::thread::current();
         let name = thread.name().filter(|name| !name.is_empty());
         let name = name.map(|name| cut(name, Name::MAX_BYTES));
-        let _choosing = self.choosing.lock();
+        let mut last = self.choosing.lock();
         let mut shrunk_to = None;
         let lane = self.reuse(name, role).or_else(|| {
-            let last = self.nodes().last();
-            let id = ThreadId(last.map_or(0, |last| last.lane.id.0 + 1));
-            let with_rings_of = |events| leaving_room(|| Lane::new(id, name, role, events, now));
+            let id = ThreadId(last.as_ref().map_or(0, |last| last.lane.id.0 + 1));
+            let with_rings_of =
+                |events| leaving_room(|| Lane::new(id, name, role, events, now, &self.unused));
             let lane = Arc::new(with_rings_of(self.ring_events).or_else(|| {
                 let small = SMALL_RING_EVENTS.min(self.ring_events);
                 let lane = with_rings_of(small);
                 shrunk_to = Some(if lane.is_some() { small } else { 0 });
                 lane
             })?);
-            last.map_or(&self.first, |last| &last.next).get_or_init(|| {
-                let (lane, next) = (lane.clone(), Link::new());
-                Box::new(Node { lane, next })
+            let node = Arc::new(Node {
+                lane: lane.clone(),
+                next: Link::new(),
             });
+            let before = last.replace(node.clone());
+            (before.as_ref().map_or(&self.first, |before| &before.next)).get_or_init(|| node);
             let (usage, latest) = (Default::default(), now);
             Some((lane, Handover { usage, latest }))
         });
@@ -124,6 +128,9 @@ impl Lanes {
     /// The scheduler's threads of one role are all alike. An engine's thread keeps a lane under its
     /// own name for as long as memory allows.
     fn reuse(&self, name: Option<&str>, role: ThreadRole) -> Option<(Arc<Lane>, Handover)> {
+        if self.unused.load(Relaxed) == 0 {
+            return None;
+        }
         let is_unused = |lane: &&Arc<Lane>| lane.role == role && lane.handover.lock().is_some();
         let unused = || self.iter().filter(is_unused);
         let lane = match unused().find(|lane| lane.is_named(name)) {
@@ -136,7 +143,9 @@ impl Lanes {
                 lane
             }
         };
-        Some((lane.clone(), lane.handover.lock().take()?))
+        let handover = lane.handover.lock().take()?;
+        self.unused.fetch_sub(1, Relaxed);
+        Some((lane.clone(), handover))
     }
 }
 
@@ -144,8 +153,8 @@ impl Drop for Lanes {
     /// One node at a time, since a long list would otherwise overflow the stack.
     fn drop(&mut self) {
         let mut next = self.first.take();
-        while let Some(mut node) = next {
-            next = node.next.take();
+        while let Some(node) = next {
+            next = node.next.get().cloned();
         }
     }
 }
