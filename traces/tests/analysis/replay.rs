@@ -172,7 +172,7 @@ fn the_wait_for_vsync_takes_up_what_is_saved_and_doubles_what_is_missed() {
 #[test]
 fn vsync_is_known_through_the_jitter_of_a_crowded_machine() {
     let mut s = Script::new();
-    for length in [9000, 10_000, 11_000].repeat(7) {
+    for length in [9000, 10_000, 11_000].into_iter().cycle().take(10) {
         let job = s.root("physics", 0..6000);
         s.wait(MAIN, 0..6000, Some(job));
         s.external(MAIN, "present", 6000..length);
