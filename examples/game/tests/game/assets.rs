@@ -17,7 +17,9 @@ fn a_texture_can_be_followed_from_its_future_to_its_upload() {
         timers.any(|timer| trace.name(timer.site) == name)
     };
 
-    let upload = trace.items().find(|item| item.name() == "upload").unwrap();
+    // A load may finish before its upload is even scheduled, and then releases nothing.
+    let mut uploads = trace.items().filter(|item| item.name() == "upload");
+    let upload = uploads.find(|item| item.releaser().is_some()).unwrap();
     assert_eq!(upload.lane().thread(), trace.frames()[0].begin_thread);
     assert!(has_span(upload, "upload texture"));
 
