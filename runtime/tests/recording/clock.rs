@@ -51,10 +51,8 @@ extern "C" fn answer(_: libc::c_int, _: *mut libc::siginfo_t, context: *mut libc
 }
 
 /// Returns false in the process that only started the test's own.
-fn trap_the_counter(test: &str) -> bool {
-    if child_folder().is_none() {
-        let folder = tempfile::tempdir().unwrap();
-        assert_passes(&mut own_process(test, folder.path()));
+fn trap_the_counter() -> bool {
+    if !is_alone() {
         return false;
     }
     // SAFETY: zeroes are a valid `sigaction`, and the handler has the signature that the flag names.
@@ -74,9 +72,7 @@ fn trap_the_counter(test: &str) -> bool {
 #[test]
 fn waits_end_and_frames_keep_their_length_when_the_counter_restarts_or_stops() {
     const NAP: Duration = Duration::from_millis(2);
-    if !trap_the_counter(
-        "clock::waits_end_and_frames_keep_their_length_when_the_counter_restarts_or_stops",
-    ) {
+    if !trap_the_counter() {
         return;
     }
     for fault in [RESTARTED, STOPPED] {
@@ -112,7 +108,7 @@ fn waits_end_and_frames_keep_their_length_when_the_counter_restarts_or_stops() {
 
 #[test]
 fn with_the_os_clock_the_counter_is_never_read() {
-    if trap_the_counter("clock::with_the_os_clock_the_counter_is_never_read") {
+    if trap_the_counter() {
         let jobs = builder(1).os_clock(true).build().unwrap();
         run_frame(&jobs, 0, 100);
         assert_eq!(

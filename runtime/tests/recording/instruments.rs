@@ -145,10 +145,7 @@ fn short_lived_threads_reuse_rings_and_lose_nothing() {
 
 #[test]
 fn names_are_interned_up_to_the_limit() {
-    if child_folder().is_none() {
-        let folder = tempfile::tempdir().unwrap();
-        let test = "instruments::names_are_interned_up_to_the_limit";
-        assert_passes(&mut own_process(test, folder.path()));
+    if !is_alone() {
         return;
     }
     assert_eq!(Name::intern(&"é".repeat(200)).as_str(), "é".repeat(128));

@@ -6,10 +6,7 @@ use crate::support::*;
 
 #[test]
 fn names_made_at_run_time_run_out_with_one_warning_and_spare_the_literals() {
-    if child_folder().is_none() {
-        let folder = tempfile::tempdir().unwrap();
-        let test = "names::names_made_at_run_time_run_out_with_one_warning_and_spare_the_literals";
-        assert_passes(&mut own_process(test, folder.path()));
+    if !is_alone() {
         return;
     }
     let (jobs, reports) = with_reports(builder(0));

@@ -150,9 +150,7 @@ fn a_save_keeps_the_permissions_and_the_owner() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_core_count_is_not_that_of_a_pinned_thread_that_saves_first() {
-    if child_folder().is_none() {
-        let folder = tempfile::tempdir().unwrap();
-        assert_passes(&mut own_process(&this_test(), folder.path()));
+    if !is_alone() {
         return;
     }
     let cores = std::thread::available_parallelism().unwrap().get();

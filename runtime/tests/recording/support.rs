@@ -155,6 +155,16 @@ pub fn own_process(test: &str, folder: &Path) -> Command {
     command
 }
 
+/// Whether this test has a process to itself. If not, it has just passed in one that it has.
+pub fn is_alone() -> bool {
+    let is_alone = child_folder().is_some();
+    if !is_alone {
+        let folder = tempfile::tempdir().unwrap();
+        assert_passes(&mut own_process(&this_test(), folder.path()));
+    }
+    is_alone
+}
+
 #[track_caller]
 pub fn assert_passes(command: &mut Command) -> String {
     let output = command.output().unwrap();

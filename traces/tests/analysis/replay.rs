@@ -144,17 +144,23 @@ fn a_blocked_job_gives_up_its_seat_and_the_frame_thread_leaves_it_to_the_workers
     );
 }
 
-#[test]
-fn the_wait_for_vsync_takes_up_what_is_saved_and_doubles_what_is_missed() {
+/// Ten frames of 6 ms of physics and then `wait`. Each of `turns` in turn is when a frame ends, and
+/// when the next begins.
+fn physics_then(wait: &str, turns: &[(u64, u64)]) -> Trace {
     let mut s = Script::new();
-    for _ in 0..10 {
+    for &(end, next) in turns.iter().cycle().take(10) {
         let job = s.root("physics", 0..6000);
         s.wait(MAIN, 0..6000, Some(job));
-        s.external(MAIN, "present", 6000..9999);
-        s.end_frame(9999);
-        s.origin -= PERIOD - BUDGET;
+        s.external(MAIN, wait, 6000..end);
+        s.end_frame(end);
+        s.origin -= PERIOD - next * BUDGET / 10_000;
     }
-    let trace = s.unsampled();
+    s.unsampled()
+}
+
+#[test]
+fn the_wait_for_vsync_takes_up_what_is_saved_and_doubles_what_is_missed() {
+    let trace = physics_then("present", &[(9999, 10_000)]);
     let times = [0.5, 1.5, 2.0].map(|factor| millis(&trace, with(1).scale("physics", factor)));
     assert_eq!(times, [10.0, 10.0, 20.0]);
     let run = |factor| {
@@ -171,28 +177,17 @@ fn the_wait_for_vsync_takes_up_what_is_saved_and_doubles_what_is_missed() {
 
 #[test]
 fn vsync_is_known_through_the_jitter_of_a_crowded_machine() {
-    let mut s = Script::new();
-    for length in [9000, 10_000, 11_000].into_iter().cycle().take(10) {
-        let job = s.root("physics", 0..6000);
-        s.wait(MAIN, 0..6000, Some(job));
-        s.external(MAIN, "present", 6000..length);
-        s.end_frame(length);
-        s.origin -= PERIOD - length * BUDGET / 10_000;
-    }
-    assert_eq!(millis(&s.unsampled(), with(1).scale("physics", 0.5)), 10.0);
+    let trace = physics_then(
+        "present",
+        &[(9000, 9000), (10_000, 10_000), (11_000, 11_000)],
+    );
+    assert_eq!(millis(&trace, with(1).scale("physics", 0.5)), 10.0);
 }
 
 #[test]
 fn a_fence_that_hardly_waits_is_no_vsync_though_it_comes_as_steadily() {
-    let mut s = Script::new();
-    for _ in 0..10 {
-        let job = s.root("physics", 0..6000);
-        s.wait(MAIN, 0..6000, Some(job));
-        s.external(MAIN, "fence", 6000..6010);
-        s.end_frame(6010);
-        s.origin -= PERIOD - BUDGET;
-    }
-    assert_eq!(millis(&s.unsampled(), with(1).scale("physics", 0.5)), 3.0);
+    let trace = physics_then("fence", &[(6010, 10_000)]);
+    assert_eq!(millis(&trace, with(1).scale("physics", 0.5)), 3.0);
 }
 
 #[test]

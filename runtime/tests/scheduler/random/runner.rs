@@ -288,13 +288,9 @@ impl Run {
     fn complete_all(&self, first: impl Fn(JobHandle)) {
         // A wait for a job of an open scope would collect the panic that the scope is to resume.
         let handles = || {
-            let with_handle = self
-                .facts
-                .iter()
-                .filter(|facts| facts.handle.get().is_some());
-            with_handle
-                .filter(|facts| !facts.is_scoped.load(SeqCst))
-                .filter_map(|facts| facts.handle.get())
+            // The handle is read first, since it is written last.
+            (self.facts.iter())
+                .filter_map(|facts| facts.handle.get().filter(|_| !facts.is_scoped.load(SeqCst)))
         };
         let mut known = 0;
         while known < handles().count() {
