@@ -121,30 +121,34 @@ impl<'a> Cx<'a> {
     /// The time, if it is being recorded.
     #[inline]
     pub(crate) fn recorded_time(self) -> Ticks {
-        if self.local.log.is_some() {
-            self.core.recorder.now()
-        } else {
-            0
+        self.local.log.as_ref().map_or(0, |log| log.now())
+    }
+
+    #[inline(always)]
+    pub(crate) fn now(self) -> Ticks {
+        match &self.local.log {
+            Some(log) => log.now(),
+            None => self.core.recorder.now(),
         }
     }
 
     pub(crate) fn mark(self, kind: MarkKind) {
         if let Some(log) = &self.local.log {
-            log.mark(kind, self.core.recorder.now());
+            log.mark(kind, log.now());
         }
     }
 
     pub(crate) fn begin_span(self, kind: SpanKind) {
         if let Some(log) = &self.local.log {
             self.local.time_is_fresh.set(false);
-            log.begin_span(kind, self.core.recorder.now());
+            log.begin_span(kind, log.now());
         }
     }
 
     pub(crate) fn end_span(self, ended_by: Option<JobId>) {
         if let Some(log) = &self.local.log {
             self.local.time_is_fresh.set(false);
-            log.end_span(self.core.recorder.now(), ended_by);
+            log.end_span(log.now(), ended_by);
         }
     }
 }

@@ -139,15 +139,15 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
     let named = (cx.local.log.as_deref()).and_then(|log| Some((log, slot.site()?)));
     let log = named.map(|(log, _)| log);
     if let Some((log, site)) = named {
-        let now = match cx.local.time_is_fresh.take() {
-            true => log.latest(),
-            false => cx.core.recorder.now(),
-        };
-        start = now.max(slot.release().0);
+        if !cx.local.time_is_fresh.take() {
+            log.now();
+        }
+        let release = slot.release();
+        start = log.latest().max(release.0);
         log.begin_item(
             start,
             #[inline(always)]
-            || describe_item(cx, slot, item, site),
+            || describe_item(cx, slot, item, site, release),
         );
         if state.has(Flags::PARALLEL) {
             let cut = slot.batches.cut().into();
@@ -168,15 +168,16 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
         slot.run_body(state, range)
     }));
 
-    let end = if log.is_some() || timed {
-        cx.core.recorder.now()
-    } else {
-        0
+    let end = match log {
+        Some(log) => {
+            let end = log.now();
+            log.end_item(end, result.is_err());
+            cx.local.time_is_fresh.set(true);
+            end
+        }
+        None if timed => cx.core.recorder.now(),
+        None => 0,
     };
-    if let Some(log) = log {
-        log.end_item(end, result.is_err());
-        cx.local.time_is_fresh.set(true);
-    }
     if timed {
         retime(cx, slot, item.range.len(), end.saturating_sub(start));
     }
@@ -191,9 +192,14 @@ fn run_recorded(cx: Cx<'_>, slot: &Slot, item: &Item) -> (Ticks, Poll<()>) {
 
 /// Charges the seat too, since the record holds its debt.
 #[inline(always)]
-fn describe_item(cx: Cx<'_>, slot: &Slot, item: &Item, site: &'static Site) -> ItemStart {
+fn describe_item(
+    cx: Cx<'_>,
+    slot: &Slot,
+    item: &Item,
+    site: &'static Site,
+    (ready, released_by): (Ticks, Releaser),
+) -> ItemStart {
     let (seat, debt) = cx.charge_seat(item.state.tier());
-    let (ready, released_by) = slot.release();
     ItemStart {
         job: item.key.id(),
         site,

@@ -20,7 +20,7 @@ pub(crate) fn run_here<R>(
     key: Option<Key>,
     f: impl FnOnce(Ticks) -> R,
 ) -> (Result<R, Payload>, Ticks) {
-    let (clock, log) = (&cx.core.recorder, cx.local.log.as_ref());
+    let log = cx.local.log.as_ref();
     let below = cx.inherited_work();
     let mut work = Work {
         priority: job.priority,
@@ -28,7 +28,7 @@ pub(crate) fn run_here<R>(
         ..below
     };
     let (seat, debt) = cx.charge_seat(Tier::of(job.priority));
-    let mut start = clock.now();
+    let mut start = cx.now();
     if let (Some(log), Some(site)) = (log, job.site) {
         let id = key
             .unwrap_or_else(|| cx.core.pool.slotless_key(cx.local.index))
@@ -49,14 +49,15 @@ pub(crate) fn run_here<R>(
         };
         let samples = log.samples_at(start);
         log.begin_item(start, || begun);
-        // A sample takes microseconds, which would make a short loop look worth sharing.
+        // A sample takes microseconds, which would make a short loop look worth sharing. The
+        // log is not asked, so that its latest time is still the item's start when `f` begins.
         if samples {
-            start = clock.now();
+            start = cx.core.recorder.now();
         }
         work.id = Some(id);
     }
     let result = cx.enter(work, |_| catch_unwind(AssertUnwindSafe(|| f(start))));
-    let end = clock.now();
+    let end = cx.now();
     log.inspect(|log| log.end_item(end, result.is_err()));
     (result, end.saturating_sub(start))
 }

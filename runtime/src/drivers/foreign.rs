@@ -71,7 +71,7 @@ pub(crate) fn run<R, E>(
     let (seat, debt) = cx.charge_seat(Tier::of(origin.priority));
     let log = cx.local.log.as_ref();
     if let Some(log) = log {
-        let start = cx.core.recorder.now();
+        let start = log.now();
         log.begin_item(start, || ItemStart {
             job: id,
             site,
@@ -105,7 +105,7 @@ pub(crate) fn run<R, E>(
         ..origin
     };
     let result = cx.enter(work, |active| f(inner, active));
-    log.inspect(|log| log.end_item(cx.core.recorder.now(), result.is_err()));
+    log.inspect(|log| log.end_item(log.now(), result.is_err()));
     (id, result)
 }
 

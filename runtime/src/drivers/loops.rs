@@ -134,7 +134,7 @@ fn run_while_short(cx: Cx<'_>, start: Ticks, length: usize, body: LoopBody<'_>) 
     };
     body(0..probe);
     if probe < length {
-        let so_far = cx.core.recorder.now().saturating_sub(start);
+        let so_far = cx.now().saturating_sub(start);
         if !is_short(cx, Some(so_far.saturating_mul(7)), length - probe) {
             return probe;
         }

@@ -216,9 +216,9 @@ fn publish_ready(
     local: bool,
 ) {
     if let Some(log) = &cx.local.log {
-        let now = cx.core.recorder.now();
-        slot.set_release(now, cx.as_releaser());
-        log.schedule_ready(key.id(), company(state, scope), now);
+        let by = cx.as_releaser();
+        slot.set_release(log.now(), by);
+        log.schedule_ready(key.id(), company(state, scope));
     }
     publish_released(cx, slot, key, state, scope, local);
 }

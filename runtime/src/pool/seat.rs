@@ -132,7 +132,7 @@ impl HeldSeat<'_> {
     pub(crate) fn charge(&self, tier: Tier) -> u8 {
         let debt = &self.owned().debt;
         debt.replace(match tier {
-            Tier::Frame => (debt.get() + 1).min(SHARE_DUE),
+            Tier::Frame => debt.get() + u8::from(debt.get() < SHARE_DUE),
             Tier::Background => 0,
         })
     }

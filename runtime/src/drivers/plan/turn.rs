@@ -63,7 +63,7 @@ impl Run<'_> {
         let slot = cx.core.slots.get(work.key.expect("and has a slot").index());
         let turn = Turn { cx, work, slot };
         let more_urgent = (Hints::of(priority) - 1) | Hints::CONTINUER;
-        let mut now = cx.core.recorder.now();
+        let mut now = cx.now();
         let last_start = now + TURN * cx.core.microsecond;
         let mut change = Change {
             arrives: true,
@@ -79,7 +79,7 @@ impl Run<'_> {
                 for left in (0..changed.invitations).rev() {
                     // The last is the newest on this seat's deque, and so the one that it takes.
                     self.invite(cx, priority, is_lead && change.pauses && left == 0, true);
-                    now = cx.core.recorder.now();
+                    now = cx.now();
                 }
                 if !has_node && !changed.has_node {
                     return change.pauses && changed.invitations > 0;
@@ -96,7 +96,7 @@ impl Run<'_> {
             let mut own = std::mem::take(&mut added.to_sets[priority as usize]);
             if added.in_all > own {
                 self.count(cx, added.to_sets);
-                now = cx.core.recorder.now();
+                now = cx.now();
             }
 
             let goes_on = count < MOST_IN_A_TURN
@@ -170,7 +170,7 @@ impl Run<'_> {
         let result = cx.enter(work, |_| {
             catch_unwind(AssertUnwindSafe(|| (self.body)(index, 0..0)))
         });
-        let end = cx.core.recorder.now();
+        let end = cx.now();
         if let Some(log) = log {
             log.end_item(end, result.is_err());
         }

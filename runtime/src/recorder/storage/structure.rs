@@ -38,16 +38,24 @@ impl Company {
     /// Differs from that of any job.
     pub(crate) const UNKNOWN: Company = Company(u64::MAX);
 
-    /// A scope's id has 56 bits.
+    /// These lie above a scope's id, which has 56 bits.
+    const MAY_BLOCK: u64 = 1 << 56;
+    const IN_GRAPH: u64 = 1 << 57;
+
     #[inline(always)]
     pub(crate) fn new(scope: Option<ScopeId>, may_block: bool) -> Self {
-        Self(scope.map_or(0, |scope| scope.0.get()) << 2 | u64::from(may_block))
+        let scope = scope.map_or(0, |scope| scope.0.get());
+        if may_block {
+            std::hint::cold_path();
+            return Self(scope | Self::MAY_BLOCK);
+        }
+        Self(scope)
     }
 
     /// The same, for a node of a reusable graph.
     #[inline(always)]
     pub(crate) fn in_graph(self) -> Self {
-        Self(self.0 | 2)
+        Self(self.0 | Self::IN_GRAPH)
     }
 }
 
@@ -122,9 +130,9 @@ pub(crate) fn to_event(words: Words, thread: ThreadId, clock: &Clock) -> Option<
             thread,
             time,
             job: id(job)?,
-            scope: NonZeroU64::new(a >> 2).map(ScopeId),
-            may_block: a & 1 != 0,
-            in_graph: a & 2 != 0,
+            scope: NonZeroU64::new(a % Company::MAY_BLOCK).map(ScopeId),
+            may_block: a & Company::MAY_BLOCK != 0,
+            in_graph: a & Company::IN_GRAPH != 0,
             after: [b, c, d, e].map(id),
         }),
         AWAITED => Event::Awaited(Awaited {

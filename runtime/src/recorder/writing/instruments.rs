@@ -121,7 +121,7 @@ impl Timer {
 impl Drop for Timer {
     fn drop(&mut self) {
         if let Some((log, timer)) = &self.running {
-            log.end_timer(timer, log.clock.now());
+            log.end_timer(timer, log.now());
         }
     }
 }

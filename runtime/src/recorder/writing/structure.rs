@@ -41,19 +41,20 @@ impl Scheduling {
 }
 
 impl Writer {
-    /// For a job with no dependencies. Its item will say when and by whom it was scheduled.
+    /// For a job with no dependencies, at the latest time. Its item will say that time, and by whom
+    /// it was scheduled.
     #[inline(always)]
-    pub(crate) fn schedule_ready(&self, job: JobId, company: Company, now: Ticks) {
+    pub(crate) fn schedule_ready(&self, job: JobId, company: Company) {
         if self.scheduling.company.get() != company {
-            self.change_company(job, company, now);
+            self.change_company(job, company);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn change_company(&self, job: JobId, company: Company, now: Ticks) {
+    fn change_company(&self, job: JobId, company: Company) {
         self.scheduling.company.set(company);
-        let row = structure::scheduled(self.advance(now), job, company, [None; 4]);
+        let row = structure::scheduled(self.latest(), job, company, [None; 4]);
         self.ring(Track::Graph).push(&row);
     }
 
@@ -79,14 +80,14 @@ impl Writer {
     #[inline(never)]
     fn date_scheduling(&self) {
         let before = self.latest();
-        if self.advance(self.clock.now()) - before > BURST_GAP {
+        if self.now() - before > BURST_GAP {
             self.scheduling.burst.set(0);
         }
     }
 
     pub(crate) fn awaited(&self, call: WaitCall, target: Awaitable) {
         self.scheduling.burst.set(0);
-        let row = structure::awaited(self.advance(self.clock.now()), call, target);
+        let row = structure::awaited(self.now(), call, target);
         self.ring(Track::Graph).push(&row);
     }
 
@@ -100,9 +101,8 @@ impl Writer {
 
     /// For a `join` that ends now, after `joins` in its item.
     pub(crate) fn fork(&self, stolen: Option<JobId>, [offer, rejoin]: [ForkMoment; 2], joins: u32) {
-        let (time, joins) = (self.clock.now(), Some(joins));
+        let (time, joins) = (self.now(), Some(joins));
         if stolen.is_some() || time.saturating_sub(offer.time) >= SHORTEST_FORK {
-            let time = self.advance(time);
             let row = structure::fork(stolen, [offer, rejoin, ForkMoment { time, joins }]);
             self.ring(Track::Forks).push(&row);
         }

@@ -22,7 +22,7 @@ use crate::recorder::storage::record::{Amount, ItemStart, LogLine, Note, Record}
 use crate::recorder::storage::ring::Ring;
 use crate::recorder::storage::rows::Words;
 use crate::recorder::storage::track::Track;
-use crate::recorder::time::clock::{Clock, Ticks};
+use crate::recorder::time::clock::{Dial, Ticks};
 use crate::recorder::time::usage::{CpuClock, Totals};
 
 /// A sample takes two system calls, so this keeps their cost well under 1% of a busy thread.
@@ -37,15 +37,16 @@ pub(crate) struct ThreadLog(Rc<Writer>);
 pub(crate) struct Writer {
     recorder: Weak<Shared>,
     lane: Arc<Lane>,
+    /// The lane's, kept here to spare each job a load.
+    thread: ThreadId,
     frames: Arc<FrameTable>,
-    pub(super) clock: Arc<Clock>,
     sums: Sums,
     pub(super) waits: Waits,
     pub(super) scheduling: Scheduling,
     followers: Followers,
-    /// The latest time recorded. Earlier ones are moved up to it, so that events nest and no
-    /// duration is negative, even if the thread moves to a core whose clock is behind.
-    latest: Cell<Ticks>,
+    /// Times before its latest are moved up to that, so that events nest and no duration is
+    /// negative, even if the thread moves to a core whose clock is behind.
+    dial: Dial,
     depth: Cell<usize>,
     /// The part of the stack beyond `VISIBLE_DEPTH`.
     deep_stack: RefCell<Vec<Record>>,
@@ -101,13 +102,13 @@ impl ThreadLog {
                 .as_ref()
                 .filter(|_| !late)
                 .and_then(|stacks| stacks.enrol(lane.id)),
+            thread: lane.id,
             lane,
             frames: recorder.frames.clone(),
-            clock: recorder.clock.clone(),
             sums: Sums::new(),
             waits: Waits::default(),
             scheduling: Scheduling::new(),
-            latest: Cell::new(handover.latest),
+            dial: Dial::new(recorder.clock.clone(), handover.latest),
             depth: Cell::new(0),
             deep_stack: RefCell::default(),
             timer_rows: Cell::new(0),
@@ -148,7 +149,7 @@ impl Writer {
 
     #[inline]
     pub(crate) fn thread(&self) -> ThreadId {
-        self.lane.id
+        self.thread
     }
 
     #[inline(always)]
@@ -165,10 +166,16 @@ impl Writer {
         }
     }
 
-    /// The time of the last thing recorded.
+    /// The time, more cheaply than the recorder gives it.
+    #[inline(always)]
+    pub(crate) fn now(&self) -> Ticks {
+        self.dial.now()
+    }
+
+    /// The last time that was read or recorded here.
     #[inline]
     pub(crate) fn latest(&self) -> Ticks {
-        self.latest.get()
+        self.dial.latest()
     }
 
     /// Whether what starts or ends at `now` also pays for the system calls of a usage sample.
@@ -333,9 +340,7 @@ impl Writer {
 
     #[inline]
     pub(super) fn advance(&self, now: Ticks) -> Ticks {
-        let now = now.max(self.latest.get());
-        self.latest.set(now);
-        now
+        self.dial.advance(now)
     }
 
     #[cold]
@@ -440,7 +445,7 @@ impl Drop for Writer {
         self.end_sums();
         self.lane.release(Handover {
             usage: self.usage.get(),
-            latest: self.latest.get(),
+            latest: self.latest(),
         });
     }
 }

@@ -5,6 +5,8 @@
 //! whatever reason, is checked against the OS before anyone sees it. The OS's clock serves alone
 //! until the counter's rate is known, and for good once the counter has jumped twice in a second.
 
+mod dial;
+
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
@@ -14,6 +16,7 @@ use framewise_trace::format::Nanos;
 use super::calibration::{Calibration, Rate, Reading};
 use super::source::{self, Machine, Source};
 use crate::lock::Mutex;
+pub(crate) use dial::Dial;
 
 /// A reading of the clock, or the difference between two, in nanoseconds.
 pub(crate) type Ticks = u64;

@@ -1,6 +1,7 @@
 //! The clock on made-up machines, whose counters misbehave as real ones do.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use super::*;
 
@@ -38,14 +39,31 @@ struct Run {
     counts: bool,
 }
 
-/// Reads the clock every 10 µs for three seconds, with a frame's check every 16 ms.
+/// The worse of reading the clock itself and reading it through a dial, which must agree on `counts`.
 fn run(may_count: bool, counter: impl Fn(Nanos) -> u64) -> Run {
+    let direct = run_reading(may_count, &counter, |clock, _| clock.now());
+    let dialled = run_reading(may_count, &counter, |_, dial| dial.now());
+    assert_eq!(dialled.worst_step_back, 0);
+    assert_eq!(direct.counts, dialled.counts, "{direct:?} {dialled:?}");
+    Run {
+        worst_error: direct.worst_error.max(dialled.worst_error),
+        ..direct
+    }
+}
+
+/// Reads the clock every 10 µs for three seconds. Another thread checks it every 16 ms, for a frame.
+fn run_reading<F: Fn(Nanos) -> u64>(
+    may_count: bool,
+    counter: F,
+    read: impl Fn(&Clock<Mock<F>>, &Dial<Mock<F>>) -> Ticks,
+) -> Run {
     let mock = Mock {
         time: Cell::new(0),
         counter,
         os_reads: Cell::new(0),
     };
-    let clock = Clock::with(mock, may_count);
+    let clock = Arc::new(Clock::with(mock, may_count));
+    let dial = Dial::new(clock.clone(), 0);
     let mock = &clock.source;
     assert!(mock.time.get() < US, "starting waits for nothing");
     let (mut worst_error, mut worst_step_back, mut last) = (0, 0, 0u64);
@@ -54,10 +72,10 @@ fn run(may_count: bool, counter: impl Fn(Nanos) -> u64) -> Run {
         if step == 299_000 {
             mock.os_reads.set(0);
         }
-        let time = clock.nanos(match step % 1600 {
-            0 => clock.checked_now(),
-            _ => clock.now(),
-        });
+        if step % 1600 == 0 {
+            clock.checked_now();
+        }
+        let time = clock.nanos(read(&clock, &dial));
         worst_error = time.abs_diff(step * 10 * US).max(worst_error);
         worst_step_back = last.saturating_sub(time).max(worst_step_back);
         last = time;
