@@ -13,7 +13,7 @@ use windows_sys::Win32::System::WindowsProgramming::QueryThreadCycleTime;
 use super::calibration::Reading;
 use super::source::Machine;
 
-/// It stays with the thread that first reads it.
+/// It stays with the thread that made it.
 pub(crate) struct CpuClock {
     machine: Machine,
     last: Cell<Option<Last>>,
@@ -28,13 +28,16 @@ struct Last {
 
 impl CpuClock {
     pub(crate) fn new() -> Self {
-        Self {
+        let clock = Self {
             machine: Machine::new(),
             last: Cell::new(None),
-        }
+        };
+        // Only the time after a reading can be counted.
+        clock.read();
+        clock
     }
 
-    /// The time on a core since the first call.
+    /// The time on a core since it was made.
     pub(crate) fn read(&self) -> Option<Nanos> {
         let mut cycles = 0;
         // SAFETY: a thread's handle to itself is always valid, and so is the pointer for the write.
