@@ -37,13 +37,19 @@ pub use explain::{
     Part, Segment, Stall, Summary, Trend,
 };
 pub use folder::{FolderSummary, Trouble};
-pub use follow::{Follower, is_being_recorded};
 pub use last_moment::LastMoment;
 pub use metrics::{FrameRate, JobStats, Metric, MetricKind, Metrics, Stats};
 pub use metrics::{JobRun, RunKind, RunPlace, RunStats};
 pub use model::{Activity, Entry, EntryId, FrameInfo, Lane, TimerSpan, Trace};
-pub use series::{DEBT_LIMIT, Extremes, Graphs, Series, TimeSpent};
+pub use series::{Extremes, Series};
 pub use symbols::Call;
 #[cfg(feature = "symbols")]
 pub use symbols::SymbolError;
-pub use windows::{Overview, Selection, TraceFile};
+pub use windows::{Selection, TraceFile};
+// Only the viewer needs these.
+#[doc(hidden)]
+pub use {
+    follow::{Follower, is_being_recorded},
+    series::{DEBT_LIMIT, Graphs, TimeSpent},
+    windows::Overview,
+};

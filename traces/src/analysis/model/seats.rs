@@ -8,6 +8,7 @@ const LOOK_BACK: usize = 64;
 
 impl Trace {
     /// The thread that was last seen with this seat before `time`, if one was of late.
+    #[doc(hidden)]
     pub fn seat_holder(&self, seat: u16, time: Nanos) -> Option<Lane<'_>> {
         let last_seen = |lane: Lane<'_>| {
             let earlier = (0..lane.first_from(time)).rev().take(LOOK_BACK);

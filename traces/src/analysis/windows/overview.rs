@@ -27,6 +27,7 @@ impl TraceFile {
     }
 
     /// Finds and judges all the frames, and shows `found` each as soon as it is read.
+    #[doc(hidden)]
     pub fn overview(&self, found: impl Fn(&Frame)) -> Result<Overview, ReadError> {
         Ok(Overview {
             outline: Outline::of_chunks(self, 0..self.index.chunks.len(), &found)?,
