@@ -118,10 +118,14 @@ impl<'a> Cx<'a> {
         self.core.pool.obligations(self.local.index)
     }
 
-    /// The time, if it is being recorded.
+    /// The time, if it is being recorded. Unlike `now`, it lets earlier times be recorded afterwards.
     #[inline]
     pub(crate) fn recorded_time(self) -> Ticks {
-        self.local.log.as_ref().map_or(0, |log| log.now())
+        if self.local.log.is_some() {
+            self.core.recorder.now()
+        } else {
+            0
+        }
     }
 
     #[inline(always)]
