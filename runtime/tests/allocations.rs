@@ -132,15 +132,13 @@ fn j1_warm_frames_of_2000_jobs_and_a_graph_allocate_nothing_with_the_recorder_on
         let mut run = || allocations_in(|| (0..FRAMES).for_each(&mut both));
         assert!(run() > 0, "the counter sees the first frames warm up");
         // Each thread warms up when it first steals or waits, which a busy machine can put off for
-        // long. Anything that recurred, even once in fifty frames, would show in every round.
+        // long. Even a lone thread steals, from its own deque, at a moment that depends on its speed.
+        // Anything that recurred, even once in fifty frames, would show in every round.
         let rounds: Vec<usize> = (0..20)
             .map(|_| run())
             .take_while(|&count| count > 0)
             .collect();
-        assert!(
-            rounds.len() < 20 && (workers > 0 || rounds.is_empty()),
-            "{workers} workers: {rounds:?}"
-        );
+        assert!(rounds.len() < 20, "{workers} workers: {rounds:?}");
 
         let too_large = [1u8; 200];
         let task = || {
