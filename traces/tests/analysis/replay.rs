@@ -126,6 +126,29 @@ fn a_join_that_nobody_stole_is_shared_and_so_are_the_joins_hidden_in_it() {
 }
 
 #[test]
+fn the_frame_thread_helps_with_the_half_of_its_own_join_that_a_worker_took() {
+    // A leaf of 1 ms, and a second half that has two of 4 ms.
+    let trace = frames(|s| {
+        s.root("other", 0..1);
+        for ([offered, rejoined, end], joins) in [([1, 1000, 8999], 0), ([1001, 5000, 8998], 1)] {
+            s.events.push(Event::Fork(Fork {
+                thread: MAIN,
+                offered: s.at(offered),
+                rejoined: s.at(rejoined),
+                end: s.at(end),
+                stolen: None,
+                joins_by_offer: Some(joins),
+                joins_by_rejoin: joins + 1,
+                joins_by_end: 2,
+            }));
+        }
+        s.end_frame(9000);
+    });
+    let times = [0, 1, 2].map(|workers| millis(&trace, with(workers)));
+    assert_eq!(times, [9.0, 5.0, 4.0]);
+}
+
+#[test]
 fn a_blocked_job_gives_up_its_seat_and_the_frame_thread_leaves_it_to_the_workers() {
     let trace = frames(|s| {
         let loads = [0, 4000, 8000].map(|at| {

@@ -156,7 +156,9 @@ impl<'g, 't> Writer<'g, 't> {
             Some(joins) => self.count(joins, 0),
             None => {}
         }
-        let forker = self.gathered.strands[self.id].node;
+        // In a thread's own code there is no job, and whoever waits for a half helps through that.
+        let node_of = |&id: &StrandId| self.gathered.strands[id].node;
+        let forker = node_of(&self.id).or_else(|| self.halves.last().and_then(node_of));
         let half = match fork.stolen {
             Some(job) => self.gathered.jobs.get(&job).copied(),
             None => {
