@@ -169,8 +169,8 @@ impl Figures {
             false => String::new(),
         };
         format!(
-            "Of {} frames, {} would be late, and {} were. The median would take {p50} for {was_p50}, and \
-             the 99th percentile {p99} for {was_p99}.{vsync}",
+            "Of {} frames, {} would be late instead of {}. The median would take {p50} instead of \
+             {was_p50}, and the 99th percentile {p99} instead of {was_p99}.{vsync}",
             self.frames, after.late_frames, before.late_frames
         )
     }
