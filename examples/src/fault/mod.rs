@@ -107,6 +107,8 @@ impl Plan {
             || time.div_duration_f32(fan_cost(sky)) as usize * threads.min(cores);
         if jobs.worker_count() == 0 {
             // The frame thread runs the backlog too, which would be a second fault in a long frame.
+            // Running it now must not make the last frame late instead.
+            jobs.pause_frames();
             jobs.complete(sky.bake(jobs, || false))?;
         }
         let mut plan = Self::default();
