@@ -1,6 +1,8 @@
 //! What other programs see of a running engine: Tracy, puffin, and whoever opens a killed stream.
 
 mod kill;
+#[path = "../../../tests/launch.rs"]
+mod launch;
 #[cfg(feature = "puffin")]
 mod puffin;
 #[cfg(feature = "tracy")]
@@ -36,7 +38,7 @@ impl Drop for Running {
 
 /// A small demo that outlasts any test.
 fn demo(tracy_port: u16) -> Command {
-    let mut demo = Command::new(env!("CARGO_BIN_EXE_framewise-demo"));
+    let mut demo = launch::command(env!("CARGO_BIN_EXE_framewise-demo"));
     demo.args("--headless --frames 10000 --workers 2 --entities 200".split(' '));
     demo.env("TRACY_PORT", tracy_port.to_string());
     demo
