@@ -47,8 +47,12 @@ impl Costs {
             }
         }
         let or = |times: Vec<Nanos>, usual| median(times.into_iter()).unwrap_or(usual);
+        // A frame pays for many takes, so the dearer ones count too: those that sample, or steal.
+        // One that outlasts a spin was preempted.
+        take.retain(|&time| time <= SPIN);
+        let total: Nanos = take.iter().sum();
         Costs {
-            take: or(take, USUAL.take).min(SPIN),
+            take: total.checked_div(take.len() as u64).unwrap_or(USUAL.take),
             notice: or(notice, USUAL.notice).min(SPIN),
             wake: or(wake, USUAL.wake),
         }
