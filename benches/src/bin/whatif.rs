@@ -17,6 +17,9 @@ use framewise_trace::analysis::{Stats, Trace};
 
 /// The first frames of a run are left out: they start threads and fill caches.
 const WARM_UP: usize = 3;
+/// With no workers the demo's clouds take this long to arrive. Until then its rays have nothing to
+/// pass through, so its frames have less to do than those of a run with a worker.
+const DEMO_WARM_UP: usize = 120;
 const WIDE: [usize; 5] = [0, 3, 7, 15, 63];
 
 #[derive(Parser)]
@@ -42,6 +45,7 @@ struct Program<'a> {
     name: &'static str,
     /// The job that can be made slow.
     job: &'static str,
+    warm_up: usize,
     /// Each is what is recorded, and what is predicted from that.
     cases: Vec<(Setting, Setting)>,
     play: Box<Play<'a>>,
@@ -109,6 +113,7 @@ fn sleeping(name: &'static str, frame: fn(&Spawner)) -> Program<'static> {
     Program {
         name,
         job: "",
+        warm_up: WARM_UP,
         cases: WIDE.map(|workers| ((1, false), (workers, false))).into(),
         play: Box::new(play),
     }
@@ -128,6 +133,7 @@ fn real<'a>(
     Program {
         name,
         job,
+        warm_up: WARM_UP,
         cases: [0, 1].into_iter().flat_map(changes).collect(),
         play: Box::new(play),
     }
@@ -141,7 +147,7 @@ fn demo((workers, is_slow): Setting, path: &Path) -> Result<()> {
         Engine::start(config)?,
         Pacer::new(Duration::from_micros(16_667)),
     );
-    for _ in 0..60 {
+    for _ in 0..DEMO_WARM_UP + 60 {
         pacer.wait();
         engine.step()?;
     }
@@ -180,7 +186,7 @@ fn trial(program: &Program<'_>, (from, to): (Setting, Setting)) -> Result<(f64, 
     };
     let (recorded, real) = (play(from)?, play(to)?);
     let [recorded, real] =
-        [&recorded, &real].map(|trace| Replay::of_frames(trace, WARM_UP..usize::MAX));
+        [&recorded, &real].map(|trace| Replay::of_frames(trace, program.warm_up..usize::MAX));
     let (recorded, real) = (recorded?, real?);
 
     let mut scenario = Scenario::default().workers(to.0 as u32);
@@ -201,7 +207,10 @@ fn trial(program: &Program<'_>, (from, to): (Setting, Setting)) -> Result<(f64, 
 fn main() -> Result<()> {
     let options = Options::parse();
     let programs = [
-        real("demo", "flocking", demo),
+        Program {
+            warm_up: DEMO_WARM_UP,
+            ..real("demo", "flocking", demo)
+        },
         real("game", "pose", |setting, path| {
             game(&options.game, setting, path)
         }),
