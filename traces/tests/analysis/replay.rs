@@ -149,6 +149,32 @@ fn the_frame_thread_helps_with_the_half_of_its_own_join_that_a_worker_took() {
 }
 
 #[test]
+fn a_half_that_was_offered_late_for_lack_of_takers_is_shared_from_the_start() {
+    // Four leaves of 2 ms. The half with the third was offered only once the first had ended.
+    let trace = frames(|s| {
+        let job = s.root("tree", 0..8000);
+        for ([offered, rejoined, end], joins_by_offer, joins) in
+            [([0, 6000, 7999], Some(0), 3), ([2000, 4000, 5999], None, 2)]
+        {
+            s.events.push(Event::Fork(Fork {
+                thread: WORKER,
+                offered: s.at(offered),
+                rejoined: s.at(rejoined),
+                end: s.at(end),
+                stolen: None,
+                joins_by_offer,
+                joins_by_rejoin: joins,
+                joins_by_end: joins,
+            }));
+        }
+        s.wait(MAIN, 0..8000, Some(job));
+        s.end_frame(8000);
+    });
+    let times = [0, 15].map(|workers| millis(&trace, with(workers)));
+    assert_eq!(times, [8.0, 2.0]);
+}
+
+#[test]
 fn a_blocked_job_gives_up_its_seat_and_the_frame_thread_leaves_it_to_the_workers() {
     let trace = frames(|s| {
         let loads = [0, 4000, 8000].map(|at| {

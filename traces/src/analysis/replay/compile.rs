@@ -170,7 +170,13 @@ impl<'g, 't> Writer<'g, 't> {
                     ..Node::default()
                 };
                 let node = self.gathered.add_node(half);
-                self.steps().push(Step::Release { node, delay: 0 });
+                // One with no count was held back for lack of takers, which a replay may have. Like
+                // the joins that were never offered, it is taken to precede the work around it.
+                let (from, steps) = (self.counted.1, self.steps());
+                let was_held_back = fork.joins_by_offer.is_none()
+                    && matches!(steps.get(from..), Some([.., Step::Work(_)]));
+                let at = steps.len() - usize::from(was_held_back);
+                steps.insert(at, Step::Release { node, delay: 0 });
                 Some(node)
             }
         };
