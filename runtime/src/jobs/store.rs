@@ -83,9 +83,7 @@ impl SlotStore {
         };
         let counted = capacity + threads * (cache_limit - 1);
         let store = Self {
-            slots: (0..counted + INITIAL_SPARES)
-                .map(|_| Slot::default())
-                .collect(),
+            slots: crate::os::backed_defaults(counted + INITIAL_SPARES),
             counted: FreeStack::default(),
             spares: FreeStack::default(),
             overflow: Overflow::new(),

@@ -8,8 +8,8 @@ mod threads;
 
 pub(crate) use cores::Cores;
 pub(crate) use fork::{after_fork, forks};
-pub(crate) use pages::discard_pages;
 #[cfg(target_os = "linux")]
 pub(crate) use pages::page_size;
+pub(crate) use pages::{backed_defaults, discard_pages};
 pub(crate) use stack::is_stack_half_used;
 pub(crate) use threads::{Urgency, join, others_were_killed, set_urgency};
