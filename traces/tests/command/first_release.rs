@@ -8,9 +8,9 @@ use crate::{Ran, launch};
 const MAY_CHANGE: [&str; 12] = [
     // Its words, and how it divides up a frame.
     "text", "remedy", "notes", "warnings", "ns", "parts_ns", "work_ns", "span_ns",
-    // An on-time frame has no cause. Those of late frames are compared in `explain`.
-    "cause", // What `diff` makes of noise.
-    "same", "change", "interval",
+    // What `diff` makes of noise, and the cause that an on-time frame no longer has. Those of late
+    // frames are compared in `explain`.
+    "same", "change", "interval", "cause",
 ];
 
 /// These metrics counted time in which a thread slept or was preempted.

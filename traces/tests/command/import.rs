@@ -127,6 +127,7 @@ fn names_counters_and_processes_come_along() {
     events.extend([
         json!({"ph": "M", "name": "process_name", "pid": 7, "args": {"name": "game"}}),
         json!({"ph": "M", "name": "thread_name", "pid": 7, "tid": 9, "args": {"name": "main"}}),
+        json!({"ph": "M", "name": "thread_name", "pid": 7, "tid": 9, "args": {"name": null}}),
         json!({"ph": "C", "name": "memory", "pid": 7, "tid": 9, "ts": BOOT + 5.0, "args": {"heap": 42}}),
         json!({"ph": "i", "name": "saved", "pid": 7, "tid": 9, "ts": BOOT + 6.0}),
         json!({"ph": "X", "name": "RunLoop", "pid": 8, "tid": 9, "ts": BOOT + 7.0, "dur": 9}),

@@ -258,7 +258,9 @@ impl Collector {
     }
 
     fn metadata(&mut self, event: &Event<'_>) -> Result<(), String> {
-        match (text(&event.name), event.args().get("name").map(shown)) {
+        let args = event.args();
+        let name = args.get("name").filter(|name| !name.is_null());
+        match (text(&event.name), name.map(shown)) {
             ("process_name", Some(name)) => {
                 self.is_own_export |= name == PROCESS_NAME;
                 self.file

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::super::ender::PROMPT;
 use super::super::path::is_background;
-use super::super::words::{Time, named, thread};
+use super::super::words::{Time, named, short_path, thread};
 use super::scene::{Run, Subject, item_in_its_code};
 use super::study::Study;
 use super::{CauseKind, Evidence, Mechanism, accounts_for};
@@ -85,7 +85,7 @@ fn timers_inside<'t>(
 
 fn place(trace: &Trace, site: SiteId) -> String {
     (trace.site(site)).map_or("an unknown place".into(), |site| {
-        format!("{}:{}", site.file, site.line)
+        format!("{}:{}", short_path(&site.file), site.line)
     })
 }
 
