@@ -39,6 +39,8 @@ pub struct Document {
     pub part: Option<Part>,
     pub wanted: Option<Wanted>,
     pub last_moment: Option<LastMoment>,
+    /// Why a file of symbols that the user named does not serve this trace.
+    pub refused_symbols: Option<String>,
     pub focus: Focus,
     pub search: Search,
     pub figures: Figures,
@@ -87,6 +89,7 @@ impl Document {
             wanted: None,
             focus: Focus::new(&data.recording.trace),
             last_moment,
+            refused_symbols: None,
             search: Search::default(),
             figures: Figures::default(),
             causes: Vec::new(),

@@ -24,6 +24,7 @@ mod plot;
 mod preferences;
 mod search;
 mod sources;
+mod symbols;
 mod task;
 #[cfg(test)]
 mod tests;

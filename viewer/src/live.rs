@@ -9,6 +9,7 @@ use framewise_trace::format::Nanos;
 
 use crate::document::Document;
 use crate::plot::Window;
+use crate::symbols::SymbolFiles;
 use crate::task::Task;
 
 /// The pause between two looks at the file. A stream is flushed about as often.
@@ -24,6 +25,7 @@ type Look = (Follower, Result<Option<Document>, String>);
 pub struct Live {
     /// It is with the task while there is one.
     follower: Option<Follower>,
+    symbols: SymbolFiles,
     looking: Option<Task<Look>>,
     next_look: Instant,
     pub paused: bool,
@@ -39,10 +41,11 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn start(path: &Path) -> Result<Self, String> {
+    pub fn start(path: &Path, symbols: SymbolFiles) -> Result<Self, String> {
         let follower = Follower::new(path).map_err(|error| cannot_follow(path, error))?;
         Ok(Self {
             follower: Some(follower),
+            symbols,
             looking: None,
             next_look: Instant::now(),
             paused: false,
@@ -98,9 +101,11 @@ impl Live {
         let Some(mut follower) = self.follower.take_if(|_| wait.is_zero()) else {
             return ctx.request_repaint_after(wait.max(POLL_INTERVAL));
         };
+        let symbols = self.symbols.clone();
         self.looking = Some(Task::spawn(move || {
             let has_news = follower.catch_up().map_err(|error| error.to_string());
-            let news = has_news.map(|has_news| has_news.then(|| Document::new(follower.trace())));
+            let document = || symbols.open(follower.trace(), Document::new);
+            let news = has_news.map(|has_news| has_news.then(document));
             (follower, news)
         }));
         ctx.request_repaint();

@@ -22,11 +22,18 @@ struct Arguments {
     /// Compare the trace with this earlier one
     #[arg(long, value_name = "TRACE", requires = "trace")]
     base: Option<PathBuf>,
+    /// The recorded build's unstripped binary, debug file or PDB, or a folder of those, for the
+    /// lines in its stacks [default: the files that the game was loaded from]
+    #[arg(long, value_name = "PATH")]
+    symbols: Vec<PathBuf>,
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut viewer = Viewer::new();
+    for path in arguments.symbols {
+        viewer.use_symbols(path);
+    }
     match arguments.trace {
         Some(trace) if arguments.follow => viewer.follow(trace),
         Some(trace) => viewer.open(trace),

@@ -11,6 +11,7 @@ use crate::loading::Loading;
 use crate::long_run::{LongRun, News, is_long};
 use crate::panels::folder::{Folder, Place};
 use crate::preferences::Preferences;
+use crate::symbols::SymbolFiles;
 
 #[derive(Default)]
 pub struct Sources {
@@ -24,6 +25,7 @@ pub struct Sources {
     pub folder: Option<Folder>,
     /// The number of the frame to go to once the trace has loaded.
     pub wanted_frame: Option<u64>,
+    pub symbols: SymbolFiles,
 }
 
 /// A document to show in place of the open one.
@@ -53,17 +55,18 @@ impl Sources {
 
     pub fn follow(&mut self, path: &Path) -> Result<(), String> {
         self.stop_reading();
-        self.live = Some(Live::start(path)?);
+        self.live = Some(Live::start(path, self.symbols.clone())?);
         Ok(())
     }
 
     /// Reads the file as it is now, even if it is still being written.
     pub fn read(&mut self, path: &Path) {
         self.stop_reading();
-        match is_long(path) {
-            true => self.opening = Some(LongRun::start(path, |path| TraceFile::open(path))),
-            false => self.read_whole(path),
+        if !is_long(path) {
+            return self.read_whole(path);
         }
+        let symbols = self.symbols.clone();
+        self.opening = Some(LongRun::start(path, symbols, |path| TraceFile::open(path)));
     }
 
     pub fn read_at(&mut self, (path, frame): Place) {
@@ -72,7 +75,9 @@ impl Sources {
     }
 
     fn read_whole(&mut self, path: &Path) {
-        self.loading = Some(Loading::start(path, |trace| Ok(Document::new(trace))));
+        let symbols = self.symbols.clone();
+        let prepare = move |trace| Ok(symbols.open(trace, Document::new));
+        self.loading = Some(Loading::start(path, prepare));
     }
 
     fn stop_reading(&mut self) {

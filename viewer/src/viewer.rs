@@ -65,6 +65,13 @@ impl Viewer {
         self.problem = self.sources.follow(path.as_ref()).err();
     }
 
+    /// Names the calls in stacks from this unstripped binary, debug file, PDB or folder of those,
+    /// in each trace that is opened afterwards. The viewer says if it is from another build.
+    #[cfg(feature = "app")]
+    pub fn use_symbols(&mut self, path: impl Into<PathBuf>) {
+        self.sources.symbols.0.push(path.into());
+    }
+
     /// Starts reading an earlier trace, and shows how the open one differs from it.
     pub fn compare_with(&mut self, base: impl AsRef<Path>) {
         self.comparison.load(base.as_ref());
@@ -242,6 +249,12 @@ impl Viewer {
             .update(ctx, self.document.as_mut(), preferences)
         {
             Ok(Some(arrival)) => {
+                // One run's refusal is said once, so that it can be dismissed.
+                let earlier = self.document.as_ref().filter(|_| arrival.goes_on);
+                if earlier.is_none_or(|earlier| earlier.refused_symbols.is_none()) {
+                    let refusal = arrival.document.refused_symbols.clone();
+                    self.problem = refusal.or(self.problem.take());
+                }
                 self.memory.take_if(|_| !arrival.goes_on);
                 (self.memory.iter_mut()).for_each(|memory| memory.move_on(&arrival.document));
                 (self.document, self.path) = (Some(arrival.document), Some(arrival.path));

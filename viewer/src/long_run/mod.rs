@@ -14,6 +14,7 @@ use framewise_trace::format::{Frame, Nanos, ReadError};
 use crate::data::Ranking;
 use crate::document::{Document, Wanted};
 use crate::loading::cannot_open;
+use crate::symbols::SymbolFiles;
 use crate::task::Task;
 use crate::titles::cause_title;
 pub use sketch::{Bar, Sketch};
@@ -40,6 +41,7 @@ pub struct Part {
 
 pub struct LongRun {
     pub path: PathBuf,
+    symbols: SymbolFiles,
     sketch: Arc<Mutex<Sketch>>,
     finding: Option<Task<Result<Whole, ReadError>>>,
     whole: Option<Arc<Whole>>,
@@ -103,11 +105,16 @@ impl Whole {
 }
 
 impl LongRun {
-    pub fn start(path: &Path, open: fn(&Path) -> Result<TraceFile, ReadError>) -> Self {
+    pub fn start(
+        path: &Path,
+        symbols: SymbolFiles,
+        open: fn(&Path) -> Result<TraceFile, ReadError>,
+    ) -> Self {
         let sketch = Arc::new(Mutex::default());
         let (source, shared) = (path.to_owned(), Arc::clone(&sketch));
         Self {
             path: path.to_owned(),
+            symbols,
             sketch,
             finding: Some(Task::spawn(move || Whole::find(&open(&source)?, &shared))),
             whole: None,
@@ -193,11 +200,13 @@ impl LongRun {
             return;
         };
         self.middle = middle;
+        let symbols = self.symbols.clone();
         self.loading = Some(Task::spawn(move || {
             let held = whole.overview.around(middle);
             let (trace, first) = (whole.overview.part(held.clone())?, held.start);
             let last_moment = whole.last_moment.clone();
-            Ok(Document::of_part(trace, Part { whole, first }, last_moment))
+            let index = |trace| Document::of_part(trace, Part { whole, first }, last_moment);
+            Ok(symbols.open(trace, index))
         }));
         ctx.request_repaint();
     }

@@ -50,7 +50,7 @@ fn newest(driver: &Driver) -> Option<u64> {
     Some(driver.harness.state().trace()?.frames().last()?.number)
 }
 
-fn step_until(driver: &mut Driver, done: impl Fn(&Driver) -> bool) {
+pub fn step_until(driver: &mut Driver, done: impl Fn(&Driver) -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !done(driver) {
         assert!(Instant::now() < deadline, "the viewer hangs");

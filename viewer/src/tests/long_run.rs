@@ -22,10 +22,9 @@ fn parts_of(mut events: Vec<Event>) -> Driver {
     }
     let mut driver = Driver::empty();
     let path = driver.save("long.fwtrace", &writer.finish().unwrap());
-    let run = LongRun::start(
-        &path,
-        |path| Ok(TraceFile::open(path)?.with_window_bytes(1)),
-    );
+    let run = LongRun::start(&path, Default::default(), |path| {
+        Ok(TraceFile::open(path)?.with_window_bytes(1))
+    });
     driver.viewer().sources.opening = Some(run);
     driver.settle();
     driver

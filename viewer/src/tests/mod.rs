@@ -10,6 +10,8 @@ mod opening;
 mod overlay;
 mod ranges;
 mod reading;
+#[cfg(all(feature = "app", target_os = "linux"))]
+mod symbols;
 mod tables;
 mod timeline;
 mod what_if;
