@@ -25,4 +25,4 @@ pub(crate) use lease::Lease;
 pub(crate) use local::BlockedOn;
 pub(crate) use local::Ending;
 pub(crate) use search_lists::SearchLists;
-pub(crate) use spin::Spin;
+pub(crate) use spin::{Spin, spin_for};

@@ -195,3 +195,60 @@ impl fmt::Debug for GraphRun<'_, '_> {
         f.debug_tuple("GraphRun").field(self.graph).finish()
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::Barrier;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use crate::{Priority, Scheduler};
+
+    const RUNS: usize = 200;
+
+    #[test]
+    fn short_nodes_run_once_and_in_order_whichever_seat_leads() {
+        const WIDTH: usize = 10;
+        let priorities = [Priority::High, Priority::Normal, Priority::Low];
+        for workers in [0, 1, 4] {
+            let jobs = Scheduler::builder().workers(workers).build().unwrap();
+            let runs = &Vec::from_iter((0..200).map(|_| AtomicUsize::new(0)));
+            let (mut graph, mut nodes) = (jobs.graph(), Vec::new());
+            for (index, own) in runs.iter().enumerate() {
+                let needs = [WIDTH, WIDTH + 3].map(|back| index.checked_sub(back));
+                let needs = needs.into_iter().flatten();
+                let node = graph.node("short").priority(priorities[index / 7 % 3]);
+                let node = node.after_all(needs.clone().map(|need| nodes[need]));
+                nodes.push(node.add(move || {
+                    let run = own.fetch_add(1, SeqCst) + 1;
+                    assert!(needs.clone().all(|need| runs[need].load(SeqCst) == run));
+                }));
+            }
+            let mut graph = graph.build().unwrap();
+            for _ in 0..RUNS {
+                graph.plan.assume_fine();
+                graph.run().unwrap();
+            }
+            assert!(runs.iter().all(|runs| runs.load(SeqCst) == RUNS));
+        }
+    }
+
+    #[test]
+    fn every_seat_joins_in_when_short_nodes_prove_long() {
+        for (workers, has_root) in [(1, false), (1, true), (4, false), (4, true)] {
+            let jobs = Scheduler::builder().workers(workers).build().unwrap();
+            let (all_seats, meetings) = (&Barrier::new(workers + 1), &AtomicUsize::new(0));
+            let mut graph = jobs.graph();
+            let root = has_root.then(|| graph.node("root").add(|| ()));
+            for _ in 0..=workers {
+                let meet = || _ = meetings.fetch_add(all_seats.wait().is_leader().into(), SeqCst);
+                graph.node("meet").after_all(root).add(meet);
+            }
+            let mut graph = graph.build().unwrap();
+            for _ in 0..RUNS {
+                graph.plan.assume_fine();
+                graph.run().unwrap();
+            }
+            assert_eq!(meetings.load(SeqCst), RUNS);
+        }
+    }
+}

@@ -95,7 +95,10 @@ pub(crate) unsafe fn start_plan(
     for &root in &plan.roots {
         run.make_ready(cx, root, release, &mut added);
     }
-    run.count(cx, added.to_sets);
+    match plan.is_fine() {
+        true => run.count_and_lead(cx, added.to_sets),
+        false => run.count(cx, added.to_sets),
+    }
 }
 
 /// Follows a run. Returns the failure of its first node that failed in a slot.
@@ -195,10 +198,31 @@ impl Run<'_> {
                     added,
                     ..Change::default()
                 };
-                let changed = self.plan.ready[priority as usize].change(change, self.most(cx));
-                (0..changed.invitations).for_each(|_| self.invite(cx, priority, false, true));
+                self.change(cx, priority, change);
             }
         }
+    }
+
+    /// [`count`](Self::count), for the thread that is about to wait for the run. It keeps the lead,
+    /// with an invitation for itself, so that the graph stays in one core's cache from run to run.
+    fn count_and_lead(&self, cx: Cx<'_>, added: [u32; 3]) {
+        let priorities = || (PRIORITIES.into_iter().zip(added)).filter(|&(_, added)| added > 0);
+        for (priority, _) in priorities() {
+            self.plan.ready[priority as usize].keep_lead_for(cx.local.index);
+        }
+        self.count(cx, added);
+        for (priority, _) in priorities() {
+            let change = Change {
+                pauses: true,
+                ..Change::default()
+            };
+            self.change(cx, priority, change);
+        }
+    }
+
+    fn change(&self, cx: Cx<'_>, priority: Priority, change: Change) {
+        let changed = self.plan.ready[priority as usize].change(change, self.most(cx));
+        (0..changed.invitations).for_each(|_| self.invite(cx, priority, false, true));
     }
 
     /// How many invitations to keep queued.

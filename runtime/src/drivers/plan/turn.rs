@@ -5,8 +5,9 @@
 //!
 //! Two seats that share very short nodes take the same cache lines from each other, and are slower
 //! than one. So in a graph of such nodes the first seat leads, and any other joins in only when it
-//! sees the nodes pass slowly. Their order hardly matters, so a seat goes straight on to a node that
-//! it has made ready.
+//! sees the nodes pass slowly. That may be a moment's stall, so it soon stands back to look again,
+//! and stays longer each time that it finds them slow. The nodes' order hardly matters, so a seat
+//! goes straight on to one that it has made ready.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -14,7 +15,7 @@ use framewise_trace::format::{Failure, JobId, MarkKind, Source};
 
 use super::{Added, Run};
 use crate::Priority;
-use crate::context::{Cx, Work};
+use crate::context::{Cx, Work, spin_for};
 use crate::graph::{Change, Node, ReadySet, Release};
 use crate::jobs::failures::Collected;
 use crate::jobs::group::Payload;
@@ -33,6 +34,9 @@ const WATCH: u64 = 4;
 const WATCHES: u32 = 5;
 /// The nodes in that time that another seat would only slow down: one every 200 ns.
 const BRISK: u32 = 20;
+/// The nodes that a seat runs when it first joins in, and how often that doubles.
+const FIRST_STAY: u32 = 4;
+const MOST_DOUBLINGS: u32 = 10;
 
 /// What all the nodes of one turn have in common.
 struct Turn<'a> {
@@ -46,18 +50,25 @@ impl Run<'_> {
     /// The job of an invitation. It is `is_lead` if the lead left it, to come back by.
     pub(super) fn take_turn(&self, cx: Cx<'_>, priority: Priority, is_lead: bool) {
         let ready = &self.plan.ready[priority as usize];
-        if !is_lead && self.plan.is_fine() && stays_brisk(cx, ready) {
+        let is_lead = is_lead || ready.take_kept_lead(cx.local.index);
+        let holds_back = !is_lead && self.plan.is_fine();
+        if holds_back && stays_brisk(cx, ready) {
             return self.invite(cx, priority, false, false);
         }
         let is_lead = is_lead || ready.try_lead();
-        let comes_back = self.run_nodes(cx, priority, is_lead);
+        let stay = match holds_back && !is_lead {
+            true => FIRST_STAY << ready.note_slow().min(MOST_DOUBLINGS),
+            false => u32::MAX,
+        };
+        let comes_back = self.run_nodes(cx, priority, is_lead, stay);
         if is_lead && !comes_back {
             ready.stop_leading();
         }
     }
 
-    /// Returns whether it has left nodes, and an invitation for itself.
-    fn run_nodes(&self, cx: Cx<'_>, priority: Priority, is_lead: bool) -> bool {
+    /// After `stay` nodes it goes on only while no other seat takes one. Returns whether it has left
+    /// nodes, and an invitation for itself.
+    fn run_nodes(&self, cx: Cx<'_>, priority: Priority, is_lead: bool, stay: u32) -> bool {
         let (ready, most) = (&self.plan.ready[priority as usize], self.most(cx));
         let work = cx.work().expect("an invitation is a job");
         let slot = cx.core.slots.get(work.key.expect("and has a slot").index());
@@ -91,7 +102,7 @@ impl Run<'_> {
                 ..Added::default()
             };
             let node = at_hand.unwrap_or_else(|| self.plan.take(ready));
-            ready.count_taken();
+            let taken = ready.count_taken();
             now = self.run_node(&turn, node, now, &mut added);
             let mut own = std::mem::take(&mut added.to_sets[priority as usize]);
             if added.in_all > own {
@@ -100,6 +111,7 @@ impl Run<'_> {
             }
 
             let goes_on = count < MOST_IN_A_TURN
+                && (count < stay || ready.taken() == taken)
                 && (now < last_start || cfg!(loom))
                 && cx.core.pool.hinted(more_urgent) == 0
                 && cx.unread_mail() & Hints::FRAME_ITEMS == 0;
@@ -199,19 +211,15 @@ impl Run<'_> {
     }
 }
 
-/// Watches the lead for a while. Returns false as soon as it is slow, or has stopped.
+/// Watches the lead for a while. Returns false as soon as it is slow, has stopped or leaves no node.
 fn stays_brisk(cx: Cx<'_>, ready: &ReadySet) -> bool {
-    /// Far more readings than a watch takes, in case the clock has stopped.
-    const MOST_READINGS: usize = 10_000;
-    let (clock, watch) = (&cx.core.recorder, WATCH * cx.core.microsecond);
     (0..WATCHES).all(|_| {
-        let (taken, since) = (ready.taken(), clock.now());
-        for _ in 0..MOST_READINGS {
-            if !ready.has_lead() || clock.now().wrapping_sub(since) >= watch {
-                break;
-            }
-            std::hint::spin_loop();
+        let taken = ready.taken();
+        spin_for(cx.core, WATCH * cx.core.microsecond, || !ready.has_lead());
+        let is_brisk = ready.has_lead() && ready.taken().wrapping_sub(taken) >= BRISK;
+        if is_brisk {
+            ready.note_brisk();
         }
-        ready.has_lead() && ready.taken().wrapping_sub(taken) >= BRISK
+        is_brisk && ready.has_counted()
     })
 }

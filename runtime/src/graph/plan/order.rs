@@ -58,6 +58,12 @@ impl Plan {
         self.order.is_fine
     }
 
+    /// For the next run. An unoptimised node is never short enough.
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn assume_fine(&mut self) {
+        self.order.is_fine = true;
+    }
+
     /// Orders the nodes as if all took the same time. On a cycle it returns its nodes.
     pub(super) fn find_first_order(&mut self) -> Result<(), Vec<u32>> {
         let mut unmet: Vec<_> = self.nodes.iter().map(|node| node.before.len()).collect();

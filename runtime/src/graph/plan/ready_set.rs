@@ -19,9 +19,18 @@ pub(crate) struct ReadySet {
     /// A bit for each place in the order.
     words: Box<[AtomicU64]>,
     busy: CachePadded<Busy>,
-    /// Whether a seat is working through the set, and will stay. Relaxed throughout, and hidden
-    /// from loom: it only decides who holds back.
-    has_lead: CachePadded<AtomicBool>,
+    lead: CachePadded<Lead>,
+}
+
+/// Relaxed throughout, and hidden from loom: it only decides who holds back.
+#[derive(Default)]
+struct Lead {
+    /// Whether a seat is working through the set, and will stay.
+    exists: AtomicBool,
+    /// The thread that is yet to take it up, plus one.
+    kept_for: std::sync::atomic::AtomicU32,
+    /// How many seats in a row have found the pace slow.
+    found_slow: std::sync::atomic::AtomicU32,
 }
 
 #[derive(Default)]
@@ -61,7 +70,7 @@ impl ReadySet {
         Self {
             words: (0..nodes.div_ceil(64)).map(|_| AtomicU64::new(0)).collect(),
             busy: CachePadded::default(),
-            has_lead: CachePadded::default(),
+            lead: CachePadded::default(),
         }
     }
 
@@ -118,8 +127,15 @@ impl ReadySet {
     }
 
     #[inline(always)]
-    pub(crate) fn count_taken(&self) {
-        self.busy.taken.store(self.taken().wrapping_add(1), Relaxed);
+    pub(crate) fn count_taken(&self) -> u32 {
+        let taken = self.taken().wrapping_add(1);
+        self.busy.taken.store(taken, Relaxed);
+        taken
+    }
+
+    /// Relaxed: only for choosing whether to try for one.
+    pub(crate) fn has_counted(&self) -> bool {
+        self.busy.counts.load(Relaxed) as u32 > 0
     }
 
     /// It wraps.
@@ -129,15 +145,38 @@ impl ReadySet {
     }
 
     pub(crate) fn has_lead(&self) -> bool {
-        self.has_lead.load(Relaxed)
+        self.lead.exists.load(Relaxed)
     }
 
     /// Returns whether the caller has become the lead.
     pub(crate) fn try_lead(&self) -> bool {
-        !self.has_lead() && !self.has_lead.swap(true, Relaxed)
+        !self.has_lead() && !self.lead.exists.swap(true, Relaxed)
+    }
+
+    /// Until `thread` arrives, others treat it as a lead that has stalled.
+    pub(crate) fn keep_lead_for(&self, thread: u32) {
+        self.lead.kept_for.store(thread + 1, Relaxed);
+        self.lead.exists.store(true, Relaxed);
+    }
+
+    pub(crate) fn take_kept_lead(&self, thread: u32) -> bool {
+        let is_kept = self.lead.kept_for.load(Relaxed) == thread + 1;
+        if is_kept {
+            self.lead.kept_for.store(0, Relaxed);
+        }
+        is_kept
+    }
+
+    /// Returns how many have found the pace slow since it was last brisk.
+    pub(crate) fn note_slow(&self) -> u32 {
+        self.lead.found_slow.fetch_add(1, Relaxed)
+    }
+
+    pub(crate) fn note_brisk(&self) {
+        self.lead.found_slow.store(0, Relaxed);
     }
 
     pub(crate) fn stop_leading(&self) {
-        self.has_lead.store(false, Relaxed);
+        self.lead.exists.store(false, Relaxed);
     }
 }
