@@ -298,6 +298,33 @@ fn samples_tell_sleeping_from_being_preempted() {
 }
 
 #[test]
+fn a_brief_wait_that_kept_its_core_does_not_hide_the_sleep_after_it() {
+    let briefly: [fn(&mut Script); 3] = [
+        |s| _ = s.span(WORKER, 505..519, SpanKind::Park),
+        |s| _ = s.span(WORKER, 530..700, SpanKind::Blocking),
+        |s| _ = s.external(WORKER, "fence", 530..531),
+    ];
+    for wait in briefly {
+        let cases = [
+            (
+                UndeclaredBlocking,
+                Script::asleep as fn(&mut Script, _, _),
+                1_000_000,
+            ),
+            (UndeclaredBlocking, Script::asleep, 0),
+            (Preempted, Script::preempted, 0),
+        ];
+        for (kind, absence, shortest_sleep) in cases {
+            let mut script = among_ordinary(|s| {
+                long_physics(s, |s| (wait(s), absence(s, WORKER, 1000..21_000)).0)
+            });
+            script.shortest_sleep = shortest_sleep;
+            assert_cause(&script.trace(), kind, Some("physics"), 20.0);
+        }
+    }
+}
+
+#[test]
 fn preempted_time_is_neither_work_nor_span() {
     let trace = among_ordinary(|s| long_physics(s, |s| s.preempted(WORKER, 1000..21_000))).trace();
     let (late, ordinary) = (explain(&trace), trace.explain(&trace.frames()[0]));

@@ -32,6 +32,8 @@ pub struct Script {
     jobs: u64,
     /// Time off the core that no span accounts for, and whether it was voluntary.
     absences: Vec<(ThreadId, Range<Nanos>, bool)>,
+    /// In a park or a wait that is shorter, the thread keeps its core.
+    pub shortest_sleep: Nanos,
 }
 
 /// Changes the item that was just written.
@@ -258,7 +260,9 @@ impl Script {
                     | SpanKind::Pacing(_) = span.kind
                     {
                         let time = span.start..span.end.unwrap_or(Nanos::MAX);
-                        self.absences.push((span.thread, time, true));
+                        if time.end - time.start >= self.shortest_sleep {
+                            self.absences.push((span.thread, time, true));
+                        }
                     }
                     (span.thread, span.start, span.end)
                 }

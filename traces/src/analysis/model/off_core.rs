@@ -11,6 +11,11 @@ pub(crate) const NOTICEABLE: Nanos = 50_000;
 /// About as long as an OS keeps a ready thread waiting at one go.
 const TIME_SLICE: Nanos = 4_000_000;
 
+/// A park that is shorter may have ended before the thread slept.
+const SURE_PARK: Nanos = 100_000;
+/// The same for `blocking` and a marked wait, in which the engine's own code may compute.
+const SURE_WAIT: Nanos = 500_000;
+
 /// The part of some time that a thread did not spend computing, or may not have.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct OffCore {
@@ -47,9 +52,9 @@ impl OffCore {
         if missing < NOTICEABLE {
             return;
         }
-        let (slept, sleeps) = recorded_sleep(lane, before.time..after.time);
-        let awake = elapsed.saturating_sub(slept).max(shared).max(1);
-        let off = scale(missing.saturating_sub(slept), shared, awake).min(shared);
+        let recorded = RecordedSleep::of(lane, before.time..after.time);
+        let awake = elapsed.saturating_sub(recorded.time).max(shared).max(1);
+        let off = scale(missing.saturating_sub(recorded.time), shared, awake).min(shared);
         let measured = lane.trace().measures.of(lane.thread());
         let mut work = measured.kernel.during(&(before.time..after.time));
         let queued = work.find(|(time, _)| *time == (before.time..after.time));
@@ -57,8 +62,13 @@ impl OffCore {
         let (Some(before), Some(after)) = (before.switches, after.switches) else {
             return self.either += off;
         };
-        let voluntary = (after.voluntary.saturating_sub(before.voluntary)).saturating_sub(sleeps);
+        let switches = after.voluntary.saturating_sub(before.voluntary);
         let forced = after.involuntary.saturating_sub(before.involuntary);
+        // A brief wait may have made no switch. Then one is left for a long absence, as long as
+        // preemption can be told apart.
+        let may_have_slept =
+            switches > recorded.sure && off >= SURE_WAIT && (forced == 0 || queued.is_some());
+        let voluntary = (switches.saturating_sub(recorded.count)).max(may_have_slept.into());
         // With no switch at all, a hypervisor took the core. With both kinds and no count of the
         // queueing, a sleep may be of any length, and a preemption is mostly a time slice or less.
         let preempted = match (voluntary, queued) {
@@ -75,14 +85,33 @@ impl OffCore {
     }
 }
 
-/// How long and how often the thread was parked, blocked or in a marked wait.
-fn recorded_sleep(lane: Lane<'_>, time: Range<Nanos>) -> (Nanos, u64) {
-    let asleep = |shape: &Shape| matches!(shape, Shape::Park | Shape::Blocking | Shape::SeatWait);
-    let stretches = lane.stretches(time.clone());
-    let spans = stretches.filter(|s| s.entry.is_some_and(|entry| asleep(entry.shape())));
-    let waits = lane.timers_in(time.clone()).filter(|timer| timer.external);
-    let sleeps = (spans.map(|stretch| stretch.time)).chain(waits.map(|wait| wait.start..wait.end));
-    sleeps.fold((0, 0), |(total, count): (Nanos, u64), sleep| {
-        (total.saturating_add(overlap(&sleep, &time)), count + 1)
-    })
+/// How long and how often a thread was parked, blocked or in a marked wait.
+#[derive(Default)]
+struct RecordedSleep {
+    time: Nanos,
+    count: u64,
+    /// Of the count, those that were too long to have kept the core.
+    sure: u64,
+}
+
+impl RecordedSleep {
+    fn of(lane: Lane<'_>, time: Range<Nanos>) -> Self {
+        let spans = lane.stretches(time.clone()).filter_map(|stretch| {
+            let sure_from = match stretch.entry?.shape() {
+                Shape::Park | Shape::SeatWait => SURE_PARK,
+                Shape::Blocking => SURE_WAIT,
+                _ => return None,
+            };
+            Some((stretch.time, sure_from))
+        });
+        let waits = lane.timers_in(time.clone()).filter(|timer| timer.external);
+        let mut all = Self::default();
+        for (sleep, sure_from) in spans.chain(waits.map(|wait| (wait.start..wait.end, SURE_WAIT))) {
+            let length = overlap(&sleep, &time);
+            all.time = all.time.saturating_add(length);
+            all.count += 1;
+            all.sure += u64::from(length >= sure_from);
+        }
+        all
+    }
 }
