@@ -10,15 +10,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use framewise::{JobHandle, Scheduler, Spawner};
+use framewise::{JobHandle, Priority, Scheduler, Spawner};
 use framewise_demo::{Config, Engine, Pacer};
 use framewise_trace::analysis::replay::{Replay, Scenario};
 use framewise_trace::analysis::{Stats, Trace};
 
 /// The first frames of a run are left out: they start threads and fill caches.
 const WARM_UP: usize = 3;
-/// With no workers the demo's clouds take this long to arrive. Until then its rays have nothing to
-/// pass through, so its frames have less to do than those of a run with a worker.
+/// The demo's rays have less to do until its clouds and terrain have arrived.
 const DEMO_WARM_UP: usize = 120;
 const WIDE: [usize; 5] = [0, 3, 7, 15, 63];
 
@@ -147,9 +146,14 @@ fn demo((workers, is_slow): Setting, path: &Path) -> Result<()> {
         Engine::start(config)?,
         Pacer::new(Duration::from_micros(16_667)),
     );
-    for _ in 0..DEMO_WARM_UP + 60 {
+    for frame in 0..DEMO_WARM_UP + 60 {
         pacer.wait();
         engine.step()?;
+        // With no workers the loads would fall behind, and the two runs would not have the same world.
+        if frame < DEMO_WARM_UP {
+            let last_in_line = engine.jobs().job("catch up").priority(Priority::Background);
+            engine.jobs().complete(last_in_line.spawn(|| {}))?;
+        }
     }
     engine.finish()?;
     Ok(engine.jobs().recorder().save(path)?)
