@@ -15,6 +15,9 @@ use crate::document::Document;
 use crate::plot::Axis;
 use crate::theme;
 
+/// A wait that lasts longer is a hang.
+const PATIENCE: Duration = Duration::from_secs(120);
+
 pub struct Driver {
     pub harness: Harness<'static, Viewer>,
     folder: TempDir,
@@ -70,19 +73,28 @@ impl Driver {
 
     /// Runs until no thread is busy and no repaint is wanted. It fails if the UI never rests.
     pub fn settle(&mut self) {
-        let deadline = Instant::now() + Duration::from_secs(120);
+        let deadline = Instant::now() + PATIENCE;
         self.harness.step();
         loop {
-            while self.harness.state().is_busy() {
-                assert!(Instant::now() < deadline, "the viewer hangs");
-                std::thread::sleep(Duration::from_millis(20));
-                self.harness.step();
-            }
+            self.step_before(deadline, |driver| !driver.harness.state().is_busy());
             self.harness.run();
             // A panel that has just appeared may have asked for its figures.
             if !self.harness.state().is_busy() {
                 return;
             }
+        }
+    }
+
+    /// For a viewer that does not rest, as when it follows a stream.
+    pub fn step_until(&mut self, done: impl Fn(&Self) -> bool) {
+        self.step_before(Instant::now() + PATIENCE, done);
+    }
+
+    fn step_before(&mut self, deadline: Instant, done: impl Fn(&Self) -> bool) {
+        while !done(self) {
+            assert!(Instant::now() < deadline, "the viewer hangs");
+            std::thread::sleep(Duration::from_millis(20));
+            self.harness.step();
         }
     }
 

@@ -92,6 +92,18 @@ pub fn file_of(events: &[Event]) -> Vec<u8> {
     write_trace(Vec::new(), &header(), events).unwrap()
 }
 
+/// A sample of the worker, in the "physics" of the first slow frame.
+pub fn stack_at(module: ModuleId, offset: u64) -> Stack {
+    let start = start_of(SLOW_FRAMES[0]) + 8 * MS;
+    Stack {
+        thread: WORKER,
+        start,
+        end: start + 8 * MS,
+        asleep: false,
+        calls: vec![CodeAddress { module, offset }],
+    }
+}
+
 /// Some on-time frames, but that frame [`SPIKE`] is followed by 190 ms in the timer "input".
 pub fn stalled_between_frames() -> Vec<Event> {
     let mut events = events(MS);

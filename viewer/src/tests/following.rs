@@ -1,7 +1,7 @@
 //! Streams that are still being written, folders of traces, and crashes.
 
 use std::fs::File;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use egui::Key;
 use egui_kittest::kittest::Queryable;
@@ -42,7 +42,7 @@ fn watching(is_claimed: bool) -> (Driver, Engine) {
     };
     engine.run_until(FIRST + 3);
     driver.viewer().open(path);
-    step_until(&mut driver, |driver| newest(driver) == Some(FIRST + 2));
+    driver.step_until(|driver| newest(driver) == Some(FIRST + 2));
     (driver, engine)
 }
 
@@ -50,17 +50,8 @@ fn newest(driver: &Driver) -> Option<u64> {
     Some(driver.harness.state().trace()?.frames().last()?.number)
 }
 
-pub fn step_until(driver: &mut Driver, done: impl Fn(&Driver) -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !done(driver) {
-        assert!(Instant::now() < deadline, "the viewer hangs");
-        std::thread::sleep(Duration::from_millis(20));
-        driver.harness.step();
-    }
-}
-
 fn click(driver: &mut Driver, label: &str) {
-    step_until(driver, |driver| driver.shows(label));
+    driver.step_until(|driver| driver.shows(label));
     driver.harness.get_by_label(label).click();
     driver.harness.run_steps(2);
 }
@@ -70,11 +61,11 @@ fn a_growing_file_is_followed_to_its_end() {
     for is_claimed in [true, false] {
         let (mut driver, mut engine) = watching(is_claimed);
         engine.run_until(FIRST + 6);
-        step_until(&mut driver, |driver| driver.frame() == Some(FIRST + 5));
-        step_until(&mut driver, |driver| driver.shows("Following run.fwtrace"));
+        driver.step_until(|driver| driver.frame() == Some(FIRST + 5));
+        driver.step_until(|driver| driver.shows("Following run.fwtrace"));
         assert!(!driver.shows("truncated"));
         engine.writer.finish().unwrap();
-        step_until(&mut driver, |driver| driver.shows("The stream has ended"));
+        driver.step_until(|driver| driver.shows("The stream has ended"));
     }
 }
 
@@ -82,7 +73,7 @@ fn a_growing_file_is_followed_to_its_end() {
 fn rows_that_have_scrolled_out_of_the_followed_stretch_do_no_harm() {
     let (mut driver, mut engine) = watching(true);
     engine.run_until(FIRST + 6);
-    step_until(&mut driver, |driver| driver.frame() == Some(FIRST + 5));
+    driver.step_until(|driver| driver.frame() == Some(FIRST + 5));
     // A minute later there are frames, but neither timers nor jobs.
     for mut event in std::mem::take(&mut engine.unwritten) {
         if let Event::Frame(frame) = &mut event {
@@ -92,7 +83,7 @@ fn rows_that_have_scrolled_out_of_the_followed_stretch_do_no_harm() {
         }
     }
     engine.writer.flush().unwrap();
-    step_until(&mut driver, |driver| driver.frame() > Some(FIRST + 100));
+    driver.step_until(|driver| driver.frame() > Some(FIRST + 100));
     driver.harness.run_steps(2);
     assert!(driver.document().trace().frames()[0].number > FIRST + 5);
 }
@@ -109,10 +100,10 @@ fn it_pauses_when_asked_or_when_the_user_looks_at_something() {
     }
     assert_eq!(newest(&driver), Some(FIRST + 2));
     click(&mut driver, "Resume");
-    step_until(&mut driver, |driver| driver.frame() == Some(FIRST + 4));
+    driver.step_until(|driver| driver.frame() == Some(FIRST + 4));
 
     driver.harness.key_press(Key::ArrowLeft);
-    step_until(&mut driver, |driver| driver.shows("Resume"));
+    driver.step_until(|driver| driver.shows("Resume"));
 }
 
 #[test]
@@ -128,7 +119,7 @@ fn it_stops_at_the_next_late_frame() {
     let (mut driver, mut engine) = watching(true);
     click(&mut driver, "Stop at the next late frame");
     engine.run_until(first_late + 6);
-    step_until(&mut driver, |driver| driver.shows("Resume"));
+    driver.step_until(|driver| driver.shows("Resume"));
     assert_eq!(driver.frame(), Some(first_late));
 }
 

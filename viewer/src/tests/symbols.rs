@@ -6,8 +6,7 @@ use framewise_trace::format::*;
 use object::{Object, ObjectSymbol};
 
 use super::driver::Driver;
-use super::fixture::{self, MS, SLOW_FRAMES, start_of};
-use super::following::step_until;
+use super::fixture::{self, MS};
 
 const FUNCTION: &str = "trace_sampled_in_this_function";
 
@@ -17,23 +16,15 @@ fn trace_sampled_in_this_function() -> Vec<u8> {
     let program = object::File::parse(&*program).unwrap();
     let is_it = |name: &str| name.contains(FUNCTION) && !name.contains("closure");
     let function = (program.symbols()).find(|symbol| symbol.name().is_ok_and(is_it));
-    let (module, start) = (ModuleId(0), start_of(SLOW_FRAMES[0]) + 8 * MS);
+    let module = ModuleId(0);
     let mut events = fixture::events(MS);
     events.push(Event::Module(Module {
         id: module,
         path: "/elsewhere/game".into(),
         build_id: program.build_id().unwrap().unwrap().to_vec(),
     }));
-    events.push(Event::Stack(Stack {
-        thread: ThreadId(1),
-        start,
-        end: start + 8 * MS,
-        asleep: false,
-        calls: vec![CodeAddress {
-            module,
-            offset: function.unwrap().address(),
-        }],
-    }));
+    let stack = fixture::stack_at(module, function.unwrap().address());
+    events.push(Event::Stack(stack));
     fixture::file_of(&events)
 }
 
@@ -56,7 +47,7 @@ fn whole(driver: &mut Driver, path: &Path) {
 
 fn followed(driver: &mut Driver, path: &Path) {
     driver.viewer().follow(path);
-    step_until(driver, |driver| driver.harness.state().trace().is_some());
+    driver.step_until(|driver| driver.harness.state().trace().is_some());
 }
 
 #[test]

@@ -76,17 +76,9 @@ fn an_older_trace_says_what_it_lacks() {
 
 #[test]
 fn a_sampled_stack_is_shown_in_the_timeline_and_under_its_cause() {
-    let (mut events, start) = (fixture::events(MS), start_of(SLOW_FRAMES[0]) + 8 * MS);
-    events.push(Event::Stack(Stack {
-        thread: ThreadId(1),
-        start,
-        end: start + 8 * MS,
-        asleep: false,
-        calls: vec![CodeAddress {
-            module: ModuleId(0),
-            offset: 0xabc,
-        }],
-    }));
+    let stack = fixture::stack_at(ModuleId(0), 0xabc);
+    let (mut events, start) = (fixture::events(MS), stack.start);
+    events.push(Event::Stack(stack));
     let mut driver = Driver::with_file(&fixture::file_of(&events));
     go_to_a_slow_frame(&mut driver);
     driver.assert_shows("sampled");
